@@ -1,0 +1,1 @@
+"""From a description to arrays, and from arrays to steps."""

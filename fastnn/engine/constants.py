@@ -1,0 +1,57 @@
+"""Working out, in float64, what depends only on parameters and dt."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..model.expression import BINARY, Expr
+from ..model.values import Concrete
+
+_TAYLOR_TERMS = 12
+_TAYLOR_RADIUS = 0.25
+
+
+def evaluate(expr: Expr, parameters: Mapping[str, Concrete], known: dict[Expr, Any]) -> Any:
+    """The value of an expression without states. `known` remembers the nodes that were evaluated."""
+    if expr.op == "number":
+        return expr.args[0]
+    if expr.op == "parameter":
+        return parameters[expr.args[0]]
+    if expr not in known:
+        arguments = (evaluate(arg, parameters, known) if isinstance(arg, Expr) else arg for arg in expr.args)
+        known[expr] = _OPERATIONS[expr.op](*arguments)
+    return known[expr]
+
+
+def mean_exponential(*entries: Concrete) -> np.ndarray:
+    """The mean of exp(M t) for t from 0 to 1, for the square matrix with these entries, or for one per neuron.
+
+    Scaling and squaring, on all neurons at once; each matrix is halved only as often as it needs, so its result does
+    not depend on the others.
+    """
+    size = math.isqrt(len(entries))
+    flat = np.stack(np.broadcast_arrays(*entries), axis=-1)
+    matrix, identity = flat.reshape(*flat.shape[:-1], size, size), np.eye(size)
+    halvings = np.maximum(np.frexp(np.abs(matrix).sum(axis=(-2, -1), keepdims=True) / _TAYLOR_RADIUS)[1], 0)
+    matrix = np.ldexp(matrix, -halvings)
+    mean = identity + matrix / (_TAYLOR_TERMS + 1)
+    for term in range(_TAYLOR_TERMS, 1, -1):
+        mean = identity + matrix @ mean / term
+    for done in range(halvings.max(initial=0)):
+        mean = np.where(done < halvings, mean + mean @ np.ldexp(matrix, done - 1) @ mean, mean)
+    return mean
+
+
+def _curvature(decay: Concrete) -> Concrete:
+    """The c for which exp(decay) = 1 + decay + c * decay**2, within a range where that stays well behaved."""
+    decay = np.clip(decay, 1e-7, 10)
+    return (np.expm1(decay) - decay) / decay**2
+
+
+_OPERATIONS: dict[str, Any] = BINARY | {
+    "integral": mean_exponential,
+    "entry": lambda matrix, row, column: matrix[..., row, column][()],
+    "curvature": _curvature,
+}

@@ -1,0 +1,42 @@
+"""What this process may use of the machine."""
+
+import ctypes
+import math
+import os
+import sys
+from pathlib import Path
+
+import psutil
+
+_CONTROL_GROUP = Path("/sys/fs/cgroup")
+
+
+def _limit(name: str) -> list[int]:
+    """The numbers in one of a container's limits; none where there is no limit."""
+    try:
+        return [int(word) for word in (_CONTROL_GROUP / name).read_text().split()]
+    except (OSError, ValueError):
+        return []
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _limit("cpu.max")
+    return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
+
+
+def free_memory() -> int:
+    """In bytes."""
+    allowed = [limit - psutil.Process().memory_info().rss for limit in _limit("memory.max")]
+    return min([psutil.virtual_memory().available, *allowed])
+
+
+def require_memory(needed: float, what: str, remedy: str) -> None:
+    if needed > (free := free_memory()):
+        raise MemoryError(f"{what} needs about {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free. {remedy}")
+
+
+def yield_address() -> int:
+    """The address of the system call that offers this thread's core to another."""
+    function = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
+    return ctypes.cast(function, ctypes.c_void_p).value or 0

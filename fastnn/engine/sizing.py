@@ -1,0 +1,62 @@
+"""Estimates made before anything is built: how many threads pay off, and whether the network fits."""
+
+import math
+
+import numpy as np
+
+from fastnn_kernels.structures import BLOCK, RUN
+
+from .. import checks
+from ..model.network import Network
+from . import machine
+from .layout import Layout
+from .projections import Projection
+
+MOST_NEURONS = 2**31 - 1
+_SECONDS_PER_NEURON = 0.3e-9
+_SECONDS_PER_DRIVEN_NEURON = 0.7e-9
+_SECONDS_PER_EVENT = 1e-9
+_TYPICAL_RATE = 10.0
+_SECONDS_PER_EXCHANGE = 0.3e-6
+_BYTES_PER_NEURON = 100
+"""Parameters, indices and temporaries, beside the state."""
+
+
+def step_seconds(network: Network) -> float:
+    """A guess at one step's work on one thread."""
+    events = sum(each.count for each in network.connections) * _TYPICAL_RATE * network.dt / 1000
+    driven = sum(len(each.target) for each in network.drives)
+    neurons = sum(each.size for each in network.populations)
+    return neurons * _SECONDS_PER_NEURON + driven * _SECONDS_PER_DRIVEN_NEURON + events * _SECONDS_PER_EVENT
+
+
+def choose_threads(network: Network, threads: int | None) -> int:
+    """Never more than there are cores: results do not depend on the number, and idle threads only slow the others."""
+    if threads is None:  # each thread does 1/n of the work and listens to n others
+        threads = max(1, int(math.sqrt(step_seconds(network) / _SECONDS_PER_EXCHANGE)))
+    return min(checks.whole(threads, "threads", low=1), machine.usable_cores())
+
+
+def check_neurons(network: Network, layout: Layout) -> None:
+    """Refuse a network whose neurons alone are too many, before any array over them is made."""
+    machine.require_memory(_neuron_bytes(network, layout), repr(network), "Use fewer neurons.")
+    if layout.slots > MOST_NEURONS or layout.rows * layout.stride >= 2**32:
+        raise ValueError(f"{network} is past the limit of {MOST_NEURONS:,} neurons, or of 2**32 variables a thread.")
+
+
+def check_synapses(network: Network, layout: Layout, projections: list[Projection]) -> None:
+    kept = scratch = 0.0
+    for each in projections:
+        count = each.count
+        rows = min(sum(len(connection.source) for connection in each.connections), each.source.size) * layout.parts
+        runs = min(count, rows * (each.longest_delay if each.delay is None else 1))
+        kept += count * (np.dtype(each.target_type).itemsize + network.dtype.itemsize * (each.weight is None))
+        kept += 2 * runs * RUN.itemsize
+        scratch = max(scratch, count * each.delay_type.itemsize * (each.delay is None))
+    remedy = "Use fewer synapses, or one weight and delay for each connection."
+    machine.require_memory(_neuron_bytes(network, layout) + kept + scratch, repr(network), remedy)
+
+
+def _neuron_bytes(network: Network, layout: Layout) -> float:
+    index = 16 * layout.parts
+    return (layout.slots + BLOCK) * (2 * layout.rows * network.dtype.itemsize + index + _BYTES_PER_NEURON)

@@ -1,0 +1,101 @@
+"""Populations that only emit spikes."""
+
+import warnings
+
+import numpy as np
+
+from fastnn_kernels import sources as kernels
+from fastnn_kernels.structures import BLOCK
+
+from ..model.distributions import Uniform
+from ..model.population import Neurons, Population
+from ..model.sources import SpikeSource
+from ..model.values import Concrete
+from ..spikes.trains import SpikeTrains
+from .cohorts import Parameters
+from .component import Component, Site, stage
+from .layout import CohortPlan, blocks_for
+from .streams import draw, stream_key
+
+_SPIKE = np.dtype([("step", np.int64), ("slot", np.int64)])
+
+
+class PoissonCohort(Component):
+    def __init__(self, site: Site, plan: CohortPlan, drawn: dict[Population, dict[str, Concrete]]) -> None:
+        self._site, self._plan = site, plan
+        self.parameters = Parameters(plan, drawn)
+        self._bundles = []
+        for part, outbox in enumerate(site.outboxes):
+            slots = (np.array(site.layout.blocks_of(plan, part), np.int64)[:, None] * BLOCK + np.arange(BLOCK)).ravel()
+            self._bundles.append(kernels.PoissonSources(site.dtype, slots=slots, outbox=outbox))
+        self._deal_rates()
+        self.stages = [stage(kernels.fire_poisson, bundle) for bundle in self._bundles]
+
+    def set(self, neurons: Neurons, changes: dict[str, Concrete]) -> None:
+        self.parameters.set(neurons, "rate", changes["rate"])
+        self._deal_rates()
+
+    def begin_trial(self, trial: int) -> None:
+        for bundle in self._bundles:
+            bundle.key = stream_key(self._site.seed, "sources", trial)
+            shares = draw(Uniform(0, 1), stream_key(self._site.seed, "first spikes", trial), bundle.slots)
+            bundle.allowance = -np.log(shares)
+
+    def _deal_rates(self) -> None:
+        per_step = np.zeros(blocks_for(self._plan.size) * BLOCK)
+        per_step[: self._plan.size] = self.parameters.values["rate"] * (self._site.clock.dt / 1000)
+        for bundle in self._bundles:
+            bundle.per_step = per_step[bundle.slots - self._plan.first_slot]
+
+
+class ReplayCohort(Component):
+    """All spike sources. Changes are gathered, and dealt to the parts when the next run starts."""
+
+    def __init__(self, site: Site, plan: CohortPlan) -> None:
+        self._site = site
+        self._bundles = [kernels.Replay(site.dtype, outbox=outbox) for outbox in site.outboxes]
+        self.stages = [stage(kernels.replay, bundle) for bundle in self._bundles]
+        given = [self._on_grid(each, each.model.trains) for each in plan.offsets if isinstance(each.model, SpikeSource)]
+        self._spikes = self._dealt = np.concatenate(given)
+        self._sent = self._spikes[:0]
+        self._replaced = np.empty(0, np.int64)
+        self.changed = True
+
+    def _on_grid(self, neurons: Neurons, trains: SpikeTrains) -> np.ndarray:
+        spikes = np.empty(trains.ids.size, _SPIKE)
+        spikes["step"] = self._site.clock.nearest_steps(trains.times, "SpikeSource: trains.times")
+        spikes["slot"] = self._site.layout.slots_of(neurons)[trains.ids]
+        return spikes
+
+    def set_trains(self, neurons: Neurons, trains: SpikeTrains) -> None:
+        slots = self._site.layout.slots_of(neurons)
+        kept, self._replaced = ~np.isin(self._spikes["slot"], slots), np.concatenate([self._replaced, slots])
+        self._spikes, self.changed = np.concatenate([self._spikes[kept], self._on_grid(neurons, trains)]), True
+
+    def begin_trial(self, trial: int) -> None:
+        self._dealt = self._sent = self._spikes[:0]
+        self.changed = True
+
+    def deal(self, now: int) -> list[np.ndarray]:
+        """Hand the parts their coming spikes. Return, for each, the mail for new spikes that are due at this instant."""
+        spikes = self._spikes[np.lexsort((self._spikes["slot"], self._spikes["step"]))]
+        sent = np.concatenate([each[each["step"] == now] for each in (self._sent, self._dealt)])
+        due = spikes[spikes["step"] == now]
+        due = due[~np.isin(due["slot"], sent["slot"])]
+        if missed := int((spikes["step"][np.isin(spikes["slot"], self._replaced)] < now).sum()):
+            warnings.warn(
+                f"{missed} of the spikes given to a SpikeSource lie before the clock, {self._site.clock.time(now):g} ms, "
+                "and are not delivered in this trial. Spike times count from the start of the trial.",
+                stacklevel=4,
+            )
+        self._dealt, self._sent, self.changed = spikes[spikes["step"] > now], np.concatenate([sent, due]), False
+        self._replaced = self._replaced[:0]
+        for part, bundle in enumerate(self._bundles):
+            (bundle.steps, bundle.spikes), bundle.cursor = self._mail(self._dealt, part), 0
+        return [self._mail(due, part)[1] for part in range(len(self._bundles))]
+
+    def _mail(self, spikes: np.ndarray, part: int) -> tuple[np.ndarray, np.ndarray]:
+        """The steps and mail of a part's sorted spikes, with those that coincide counted as one entry."""
+        spikes = spikes[self._site.layout.part_of(spikes["slot"]) == part]
+        firsts = np.flatnonzero(np.diff(spikes["step"], prepend=-1) | np.diff(spikes["slot"], prepend=-1))
+        return spikes["step"][firsts], spikes["slot"][firsts] << 32 | np.diff(firsts, append=spikes.size)

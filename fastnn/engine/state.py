@@ -1,0 +1,77 @@
+"""The state of all neurons, as Python reads and writes it between runs."""
+
+import functools
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from fastnn_kernels.bundle import aligned_zeros
+
+from ..model.handles import Connection, Drive
+from ..model.network import Network
+from ..model.population import Neurons, Population
+from ..model.values import Concrete
+from .layout import Layout
+from .streams import realise, stream_key
+
+_EPOCH_STEPS = 2**30
+
+
+class State:
+    def __init__(self, layout: Layout, dtype: np.dtype) -> None:
+        self.layout, self.dtype = layout, dtype
+        self._flat = aligned_zeros(layout.parts * layout.rows * layout.stride, dtype)
+        self.parts = self._flat.reshape(layout.parts, -1 if self._flat.size else 0)
+        self.held_until = aligned_zeros(layout.parts * layout.stride, np.int32).reshape(layout.parts, layout.stride)
+        self.epoch = 0
+        """The step from which `held_until` counts, so that 32 bits do for a run of any length."""
+        self.rows = {each: layout.variable_rows(each) for each in layout.channels}
+        self._initial = self._flat
+        self._addresses = functools.lru_cache(maxsize=16)(functools.partial(_first_row_addresses, layout))
+
+    def get(self, neurons: Neurons, row: int) -> np.ndarray:
+        return self._flat[row * self.layout.stride :][self._addresses(neurons)]
+
+    def set(self, neurons: Neurons, row: int, value: Concrete) -> None:
+        self._flat[row * self.layout.stride :][self._addresses(neurons)] = value
+
+    def initialise(self, network: Network, parameters: dict[Population, dict[str, Concrete]]) -> None:
+        """Draw the initial values, and keep them for later trials."""
+        for population, own in parameters.items():
+            for name, spec in population.model.states.items():
+                default = own[spec.initial] if isinstance(spec.initial, str) else float(spec.initial)
+                key = stream_key(network.seed, "initial", population.name, name)
+                value = population.initial.get(name, default)
+                drawn = realise(value, key, population.indices, spec.domain, f"{population.name!r}: {name}")
+                self.set(population, self.rows[population][name], drawn)
+        inputs: list[Connection | Drive] = [*network.connections, *network.drives]
+        for each in inputs:
+            if each.synapse.initial is not None:
+                population = each.target.population
+                row = self.layout.row_of_channel(population, each.channel)
+                key = stream_key(network.seed, "initial", population.name, row)
+                what = f"{each}: initial"
+                self.set(each.target, row, realise(each.synapse.initial, key, each.target.indices, each.synapse.weights, what))
+        self._initial = self._flat.copy()
+
+    def restore(self, kept: Collection[str]) -> None:
+        """Go back to the initial values, except in the variables named."""
+        saved = [(each, row, self.get(each, row)) for each in self.rows for name, row in self.rows[each].items() if name in kept]
+        self._flat[:] = self._initial
+        for population, row, values in saved:
+            self.set(population, row, values)
+        self.held_until[:] = self.epoch = 0
+
+    def move_epoch(self, step: int) -> bool:
+        """Count from `step` on if the count is getting large. Return whether it was."""
+        if step - self.epoch < _EPOCH_STEPS:
+            return False
+        self.held_until[:] = np.maximum(self.held_until.astype(np.int64) - (step - self.epoch), 0)
+        self.epoch = step
+        return True
+
+
+def _first_row_addresses(layout: Layout, neurons: Neurons) -> Any:
+    slots = layout.slots_of(neurons)
+    return layout.part_of(slots) * (layout.rows * layout.stride) + layout.column_of(slots)

@@ -1,0 +1,1 @@
+"""What a user describes. Nothing here compiles or simulates."""

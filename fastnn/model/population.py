@@ -1,0 +1,117 @@
+"""Populations, and selections of their neurons."""
+
+import functools
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import checks
+from . import values
+from .definition import Model, NeuronModel, State, SynapseModel
+from .values import Value
+
+
+class Neurons:
+    """Some neurons of one population, in a given order. Select further with an index, slice, index array or mask."""
+
+    def __init__(self, population: "Population", chosen: range | np.ndarray) -> None:
+        self._population, self._chosen = population, chosen
+
+    @property
+    def population(self) -> "Population":
+        return self._population
+
+    @property
+    def indices(self) -> np.ndarray:
+        """Each neuron's index in its whole population."""
+        chosen = self._chosen
+        return np.arange(chosen.start, chosen.stop, chosen.step) if isinstance(chosen, range) else chosen
+
+    @functools.cached_property
+    def identity(self) -> Hashable:
+        """Equal for selections that were made alike."""
+        return self.population.name, values.identity(self._chosen)
+
+    def __len__(self) -> int:
+        return len(self._chosen)
+
+    def __getitem__(self, key: Any) -> "Neurons":
+        positions = checks.pick(key, len(self), repr(self))
+        if isinstance(positions, range):
+            return Neurons(self.population, self._chosen[key])
+        chosen = self._chosen
+        indices = chosen.start + chosen.step * positions if isinstance(chosen, range) else chosen[positions]
+        distinct, counts = np.unique(indices, return_counts=True)
+        if distinct.size < indices.size:
+            raise ValueError(
+                f"Neuron {distinct[counts > 1][0]} of {self.population.name!r} is selected twice; select each once. "
+                "To wire a neuron several times, use Pairs."
+            )
+        return Neurons(self.population, checks.frozen(indices))
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} of the {self.population.size:,} neurons of {self.population.name!r}>"
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """The synaptic variables that a population has for one kind of input."""
+
+    kinetics: type[SynapseModel]
+    values: dict[str, Value]
+    """Arrays cover the whole population."""
+    name: str | None
+    identity: Hashable
+
+
+class Population(Neurons):
+    """All the neurons that one `Network.add` made."""
+
+    def __init__(self, name: str, model: Model, size: int, initial: dict[str, Value]) -> None:
+        self.name, self.model, self.size, self.initial = name, model, size, initial
+        self.channels: dict[Hashable, Channel] = {}
+        self._chosen = range(size)
+
+    @property
+    def population(self) -> "Population":
+        return self
+
+    @property
+    def variables(self) -> dict[str, State]:
+        """What can be recorded, read and set: the model's states, and each named synapse's first."""
+        named = {each.name: next(iter(each.kinetics.states.values())) for each in self.channels.values() if each.name}
+        return self.model.states | named
+
+    def open_channel(self, synapse: SynapseModel, targets: Neurons) -> Channel:
+        """The channel for input through `synapse`, which is added unless an equal one is there."""
+        kind = type(synapse).__name__
+        if not isinstance(self.model, NeuronModel):
+            raise ValueError(f"{self.name!r} is a {type(self.model).__name__}, which takes no input; choose neurons.")
+        if synapse.initial is not None:
+            values.check_length(synapse.initial, len(targets), f"{kind}: initial")
+        spread = {name: self._spread(value, targets, f"{kind}: {name}") for name, value in synapse.values.items()}
+        identity = (type(synapse), *map(values.identity, spread.values()))
+        key = synapse.name or (identity, values.identity(synapse.initial))
+        if synapse.name in self.model.states or synapse.name in self.model.parameters or synapse.name == "spikes":
+            raise ValueError(f"{kind}: name={synapse.name!r} is already a name in {self.name!r}; choose another.")
+        channel = self.channels.setdefault(key, Channel(type(synapse), spread, synapse.name, identity))
+        if channel.identity != identity:
+            raise ValueError(
+                f"{self.name!r} already has a synapse named {synapse.name!r} with other kinetics than {synapse}; "
+                "give the same kinetics or another name."
+            )
+        return channel
+
+    def _spread(self, value: Value, targets: Neurons, what: str) -> Value:
+        """An array for the targets, or for the whole population, as one for the whole population."""
+        if not isinstance(value, np.ndarray) or (value.shape == (self.size,) and len(targets) < self.size):
+            return value
+        values.check_length(value, len(targets), what)
+        whole = np.full(self.size, value[0] if value.size else 1.0)
+        whole[targets.indices] = value
+        return whole
+
+    def __repr__(self) -> str:
+        return f"<Population {self.name!r}: {self.size:,} {type(self.model).__name__}>"

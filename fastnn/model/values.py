@@ -1,0 +1,46 @@
+"""Values that may be a number, an array or a distribution."""
+
+import hashlib
+from collections.abc import Hashable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .. import checks
+from .distributions import Distribution
+
+Value: TypeAlias = float | np.ndarray | Distribution
+Concrete: TypeAlias = float | np.ndarray
+
+_TOLERATED_SHARE = 1e-5
+"""A distribution may leave its domain this rarely. What it then draws is checked again."""
+
+
+def checked(value: Any, what: str, domain: checks.Domain = checks.FINITE) -> Value:
+    if isinstance(value, Distribution):
+        low, high = value.extremes(_TOLERATED_SHARE)
+        if low < domain.low or high > domain.high:
+            raise ValueError(f"{what}={value} can draw values that are not {domain.words}; narrow it, or give it bounds.")
+        return value
+    if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0):
+        return checks.floats(value, what, domain)
+    try:
+        return checks.number(value, what, domain)
+    except TypeError:
+        raise TypeError(f"{what}={value!r} must be a number, an array or a distribution.") from None
+
+
+def check_length(value: Value, size: int, what: str) -> None:
+    if isinstance(value, np.ndarray) and value.shape != (size,):
+        raise ValueError(f"{what} has shape {value.shape}; give one number, or one for each of the {size} neurons.")
+
+
+def identity(value: Any) -> Hashable:
+    """Something hashable that is equal for equal values."""
+    return (value.shape, hashlib.sha256(value.tobytes()).digest()) if isinstance(value, np.ndarray) else value
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"<{' x '.join(map(str, value.shape))} values>"
+    return f"{value:g}" if isinstance(value, float) else repr(value)

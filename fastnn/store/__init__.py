@@ -1,0 +1,1 @@
+"""Recorded runs, in memory and in HDF5."""

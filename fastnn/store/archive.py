@@ -1,0 +1,116 @@
+"""What a run records, and what any place that keeps it must offer."""
+
+import functools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..clock import Clock
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """The spikes, or one variable, of some neurons of a population. Durations are in steps."""
+
+    name: str
+    population: str
+    variable: str | None
+    """None for spikes."""
+    unit: str
+    ids: np.ndarray
+    """Indices in the population, ascending."""
+    every: int
+    start: int
+    stop: int
+
+    @property
+    def first_sample(self) -> int:
+        return (self.start // self.every + 1) * self.every
+
+    def samples_by(self, step: int) -> int:
+        return max(0, min(step, self.stop) // self.every - self.start // self.every)
+
+
+@dataclass(frozen=True)
+class Header:
+    clock: Clock
+    seed: int
+    dtype: np.dtype
+    populations: dict[str, int]
+    synapses: int
+    recordings: list[Recording]
+
+    @functools.cached_property
+    def spike_index(self) -> dict[str, int]:
+        """The position of each spike recording, by name."""
+        return {each.name: k for k, each in enumerate(self.recordings) if each.variable is None}
+
+    @functools.cached_property
+    def trace_index(self) -> dict[str, dict[str, int]]:
+        """The position of each trace, by name and then variable."""
+        index: dict[str, dict[str, int]] = {}
+        for k, each in enumerate(self.recordings):
+            if each.variable is not None:
+                index.setdefault(each.name, {})[each.variable] = k
+        return index
+
+
+class Timings(NamedTuple):
+    """Wall-clock seconds to build the network, to compile or load its kernels, and to simulate this trial so far.
+
+    `synaptic_events` counts the spikes delivered through synapses in this trial; drives are not counted.
+    """
+
+    build: float
+    compile: float
+    simulate: float
+    synaptic_events: int
+
+
+@dataclass
+class SpikeLimits:
+    """How many spikes of each recording a view may see, where its last step can still gain some."""
+
+    counts: dict[int, int] = field(default_factory=dict)
+
+    def of(self, recording: int) -> float:
+        return self.counts.get(recording, math.inf)
+
+
+class Trial(NamedTuple):
+    """How far a trial has come."""
+
+    place: int
+    """Its position in the archive, in the order in which trials were run."""
+    number: int
+    steps: int
+    timings: Timings
+    limits: SpikeLimits
+
+
+class Archive(ABC):
+    """For each trial and recording, columns that only grow: spike times and neuron indices, or rows of samples."""
+
+    header: Header
+
+    @abstractmethod
+    def columns(self, place: int, recording: int) -> AbstractContextManager[Sequence[Any]]:
+        """The columns, which slice like arrays while the block lasts."""
+
+    def settled(self) -> "Archive":
+        """The archive, with everything that has been simulated in it."""
+        return self
+
+
+class WritableArchive(Archive):
+    @abstractmethod
+    def begin_trial(self) -> None: ...
+
+    @abstractmethod
+    def append(self, recording: int, *parts: np.ndarray) -> None:
+        """Add to each column of a recording, in the latest trial."""

@@ -1,0 +1,71 @@
+"""Keeping a run in memory."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..checks import frozen
+from .archive import Header, WritableArchive
+
+
+class _Column:
+    def __init__(self, dtype: Any, *row_shape: int) -> None:
+        self._buffer = np.empty((0, *row_shape), dtype)
+        self._length = 0
+
+    @property
+    def filled(self) -> np.ndarray:
+        return frozen(self._buffer[: self._length])
+
+    def reserve(self, length: int) -> None:
+        if length > len(self._buffer):
+            grown = np.empty((max(length, 2 * len(self._buffer)), *self._buffer.shape[1:]), self._buffer.dtype)
+            grown[: self._length] = self.filled
+            self._buffer = grown
+
+    def append(self, rows: np.ndarray) -> None:
+        self.reserve(self._length + len(rows))
+        self._buffer[self._length : self._length + len(rows)] = rows
+        self._length += len(rows)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_buffer": self.filled, "_length": self._length}
+
+
+class MemoryArchive(WritableArchive):
+    def __init__(self, header: Header) -> None:
+        self.header = header
+        self._trials: list[list[list[_Column]]] = []
+
+    def begin_trial(self) -> None:
+        self._trials.append(
+            [
+                [_Column(self.header.dtype, each.ids.size)] if each.variable else [_Column(np.float64), _Column(np.int64)]
+                for each in self.header.recordings
+            ]
+        )
+
+    def growth(self, step: int) -> int:
+        """The bytes that the traces gain up to a step."""
+        return sum((rows - len(column.filled)) * width for column, rows, width in self._traces(step))
+
+    def reserve(self, step: int) -> None:
+        """Make room for the traces up to a step at once, so that they are not copied as they grow."""
+        for column, rows, _ in self._traces(step):
+            column.reserve(rows)
+
+    def _traces(self, step: int) -> Iterator[tuple[_Column, int, int]]:
+        """Each trace's column, its rows by a step, and the bytes of a row."""
+        for recording, columns in zip(self.header.recordings, self._trials[-1], strict=True):
+            if recording.variable:
+                yield columns[0], recording.samples_by(step), recording.ids.size * self.header.dtype.itemsize
+
+    def append(self, recording: int, *parts: np.ndarray) -> None:
+        for column, rows in zip(self._trials[-1][recording], parts, strict=True):
+            column.append(rows)
+
+    @contextlib.contextmanager
+    def columns(self, place: int, recording: int) -> Iterator[Sequence[np.ndarray]]:
+        yield [column.filled for column in self._trials[place][recording]]

@@ -1,0 +1,131 @@
+"""The result of a simulation."""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Generic, TypeVar
+
+from .. import checks
+from ..spikes.trains import SpikeTrains
+from .archive import Timings, Trial
+from .views import Origin, StoredTrains, Trace, Window
+
+View = TypeVar("View")
+
+
+class _Views(Mapping[str, View], Generic[View]):
+    """A mapping that makes each value when it is first asked for."""
+
+    def __init__(self, entries: Mapping[str, Any], make: Callable[[Any], View], owner: str, kind: str) -> None:
+        self._entries, self._make, self._owner, self._kind = entries, make, owner, kind
+        self._made: dict[str, View] = {}
+
+    def __getitem__(self, name: str) -> View:
+        if name not in self._entries:
+            raise checks.UnknownNameError(checks.unknown(name, self._entries, self._owner, self._kind))
+        if name not in self._made:
+            self._made[name] = self._make(self._entries[name])
+        return self._made[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+class Run:
+    """A lazy, unchanging view of all that was recorded in one trial, up to the moment the view was made."""
+
+    def __init__(self, origin: Origin, trial: Trial, others: tuple[Trial, ...]) -> None:
+        self._origin, self._trial, self._others = origin, trial, others
+
+    @functools.cached_property
+    def spikes(self) -> Mapping[str, SpikeTrains]:
+        """The recorded neurons' spikes, by population."""
+        origin, trial = self._origin, self._trial
+        return _Views(
+            origin.header.spike_index, lambda k: StoredTrains(Window(origin, trial, k)), "The run", "recorded spikes of"
+        )
+
+    @functools.cached_property
+    def traces(self) -> Mapping[str, Mapping[str, Trace]]:
+        """The recorded state, by population and then variable."""
+        origin, trial = self._origin, self._trial
+
+        def by_variable(index: Mapping[str, int]) -> Mapping[str, Trace]:
+            return _Views(index, lambda k: Trace(Window(origin, trial, k)), "This population", "trace of")
+
+        return _Views(origin.header.trace_index, by_variable, "The run", "traces of")
+
+    @property
+    def time(self) -> float:
+        """How far the trial had come, in ms."""
+        return self._origin.header.clock.time(self._trial.steps)
+
+    @property
+    def dt(self) -> float:
+        return self._origin.header.clock.dt
+
+    @property
+    def seed(self) -> int:
+        return self._origin.header.seed
+
+    @property
+    def populations(self) -> dict[str, int]:
+        """The size of every population, recorded or not."""
+        return dict(self._origin.header.populations)
+
+    @property
+    def synapses(self) -> int:
+        """The number of synapses in the network."""
+        return self._origin.header.synapses
+
+    @property
+    def timings(self) -> Timings:
+        return self._trial.timings
+
+    @property
+    def trial(self) -> int:
+        """The number of the trial that this run shows."""
+        return self._trial.number
+
+    @property
+    def trials(self) -> "Trials":
+        return Trials(self._origin, tuple(sorted((self._trial, *self._others), key=lambda trial: trial.place)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Run, (self._origin.settled(), self._trial, self._others)
+
+    def __repr__(self) -> str:
+        recorded = [f"{each.variable or 'spikes'} of {each.name!r}" for each in self._origin.header.recordings]
+        listed = ", ".join(recorded[:6]) + ", ..." * (len(recorded) > 6)
+        return f"<Run: trial {self.trial}, {self.time:g} ms; {listed or 'nothing recorded'}>"
+
+
+class Trials:
+    """The `Run` of each trial, by its number. Where a number was run twice, the later one is shown."""
+
+    def __init__(self, origin: Origin, trials: tuple[Trial, ...]) -> None:
+        self._origin, self._all = origin, trials
+        self._by_number = {trial.number: trial for trial in trials}
+        self.numbers = sorted(self._by_number)
+
+    def __getitem__(self, number: int) -> Run:
+        if -len(self) <= number < 0:
+            number = self.numbers[number]
+        if number not in self._by_number:
+            raise checks.OutOfRangeError(f"The run has no trial {number}; it has {self.numbers}.")
+        trial = self._by_number[number]
+        return Run(self._origin, trial, self._all[: trial.place] + self._all[trial.place + 1 :])
+
+    def __iter__(self) -> Iterator[Run]:
+        return (self[number] for number in self.numbers)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __repr__(self) -> str:
+        return f"<Trials {self.numbers}>"

@@ -1,0 +1,106 @@
+"""Lazy views of one recording in one trial. Each reads only its own window of time, and only when asked."""
+
+import bisect
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..checks import frozen
+from ..spikes.trains import SpikeTrains, in_order, interval
+from .archive import Archive, Header, Recording, Trial
+
+
+class Origin(Protocol):
+    """An archive, or a simulator's recorder that has to empty its buffers into one first."""
+
+    header: Header
+
+    def settled(self) -> Archive: ...
+
+
+@dataclass(frozen=True)
+class Window:
+    """The part of a recording with `after` < t <= `until`, in ms."""
+
+    origin: Origin
+    trial: Trial
+    index: int
+    after: float = -math.inf
+    until: float = math.inf
+
+    @property
+    def recording(self) -> Recording:
+        return self.origin.header.recordings[self.index]
+
+    def narrowed(self, after: float, until: float) -> "Window":
+        return Window(self.origin, self.trial, self.index, max(self.after, after), min(self.until, until))
+
+    def columns(self) -> Any:
+        return self.origin.settled().columns(self.trial.place, self.index)
+
+
+class StoredTrains(SpikeTrains):
+    def __init__(self, window: Window, span: tuple[float, float] | None = None) -> None:
+        recording, time = window.recording, window.origin.header.clock.time
+        reached = window.trial.steps
+        self.start, self.stop = span or (time(min(recording.start, reached)), time(min(recording.stop, reached)))
+        self.labels, self._window = recording.ids, window
+
+    @functools.cached_property
+    def _spikes(self) -> tuple[np.ndarray, np.ndarray]:  # type: ignore[override]
+        window, labels = self._window, self.labels
+        until = min(window.until, window.origin.header.clock.time(window.trial.steps))
+        with window.columns() as (times, neurons):
+            length = int(min(len(times), window.trial.limits.of(window.index)))
+            first = bisect.bisect_right(times, window.after, 0, length) if window.after >= 0 else 0
+            last = bisect.bisect_right(times, until, first, length)
+            times, ids = times[first:last], neurons[first:last].view(np.int64)
+        if labels.size and labels[-1] != labels.size - 1:
+            ids = np.searchsorted(labels, ids)
+        return in_order(times, ids)
+
+    def between(self, start: float, stop: float) -> SpikeTrains:
+        if "_spikes" in vars(self):
+            return super().between(start, stop)
+        span = interval(start, stop)
+        return StoredTrains(self._window.narrowed(*span), span)
+
+
+class Trace:
+    """Samples of one state variable: `values` has a row for each of `times` (ms) and a column for each of `ids`."""
+
+    def __init__(self, window: Window) -> None:
+        recording = window.recording
+        self.ids, self.variable, self.unit = recording.ids, recording.variable, recording.unit
+        self._window = window
+        rows = range(recording.samples_by(window.trial.steps))
+        first, last = (bisect.bisect_right(rows, edge, key=self._time) for edge in (window.after, window.until))
+        self._rows = rows[first:last]
+
+    def _time(self, rows: Any) -> Any:
+        recording = self._window.recording
+        return self._window.origin.header.clock.time(recording.first_sample + rows * recording.every)
+
+    @functools.cached_property
+    def times(self) -> np.ndarray:
+        return frozen(self._time(np.arange(self._rows.start, self._rows.stop)))
+
+    @functools.cached_property
+    def values(self) -> np.ndarray:
+        with self._window.columns() as (samples,):
+            return frozen(samples[self._rows.start : self._rows.stop])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """That of `values`, without reading them."""
+        return len(self._rows), self.ids.size
+
+    def between(self, start: float, stop: float) -> "Trace":
+        """The samples with `start` < t <= `stop`."""
+        return Trace(self._window.narrowed(*interval(start, stop)))
+
+    def __repr__(self) -> str:
+        return f"<Trace of {self.variable}: {len(self._rows):,} samples of {self.ids.size:,} neurons>"

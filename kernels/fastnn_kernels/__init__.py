@@ -1,0 +1,1 @@
+"""All of fastnn's compiled code: arrays and scalars in, no checks, and never an import of fastnn."""

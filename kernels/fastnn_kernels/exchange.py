@@ -1,0 +1,91 @@
+"""Passing spikes between parts.
+
+There is no barrier. A part publishes each window of its spikes, and waits for another's only when they are about to
+arrive, so a thread that is briefly slow holds nobody up.
+"""
+
+from .delivery import schedule
+from .intrinsics import call_address, load_acquire, prefetch
+from .jit import inner
+from .structures import CHUNK, FLAG_STRIDE, MAIL_SLOTS, Engine, Part
+
+END_OF_STEP = 2**63 - 1
+"""Closes each step's spikes in the mail, and sorts after all of them."""
+_SPINS = 4000
+
+
+@inner
+def mail_start(engine: Engine, part_index: int, window: int) -> int:
+    return (part_index * MAIL_SLOTS + (window & (MAIL_SLOTS - 1))) * engine.mail_size
+
+
+@inner
+def wait_for(engine: Engine, window: int) -> bool:
+    """Wait until every part has published the window. Return False if asked to give up."""
+    published, parts = engine.published, engine.parts.size
+    for other in range(parts):
+        spins = 0
+        while load_acquire(published, other * FLAG_STRIDE) <= window:
+            spins += 1
+            if spins > _SPINS:  # the thread we wait for may need this very core
+                if load_acquire(published, parts * FLAG_STRIDE):
+                    return False
+                call_address(engine.yield_processor, 0, 0)
+    return True
+
+
+@inner
+def _merge_mail(engine: Engine, part: Part, steps: int) -> int:
+    """List the window's spikes by step and slot, an order that does not depend on the number of parts."""
+    mail, readers, news, first_run = engine.mail, part.readers, part.news, part.first_run
+    for other in range(readers.size):
+        readers[other] = mail_start(engine, other, part.heard)
+    count = 0
+    while steps:
+        spike, sender = END_OF_STEP, 0
+        for other in range(readers.size):
+            candidate = mail[readers[other]]
+            sender = other if candidate < spike else sender
+            spike = min(spike, candidate)
+        news[count] = spike
+        count += 1
+        if spike == END_OF_STEP:
+            steps -= 1
+            for other in range(readers.size):
+                readers[other] += 1
+        else:
+            readers[sender] += 1
+            prefetch(first_run, spike >> 32)
+    return count
+
+
+@inner
+def collect(engine: Engine, part: Part) -> bool:
+    """Schedule and log the spikes of the next unheard window. Return False, changing nothing, if room is short."""
+    step = engine.start + part.heard * engine.window + 1
+    count = _merge_mail(engine, part, min(engine.window, engine.stop - step + 1))
+    news, first_run, runs, calendar, log = part.news, part.first_run, part.runs, part.calendar, part.log
+    run_count = spike_count = 0
+    for k in range(count):
+        if news[k] != END_OF_STEP:
+            slot, multiplicity = news[k] >> 32, news[k] & 0xFFFFFFFF
+            prefetch(runs, first_run[slot])
+            run_count += multiplicity * (first_run[slot + 1] - first_run[slot])
+            spike_count += multiplicity
+    chunks = run_count // CHUNK + min(run_count, calendar.count.size)
+    logged = spike_count if log.recorded.size else 0
+    if chunks > calendar.free_count or log.count + logged > log.steps.size:
+        calendar.wanted, log.wanted = chunks, logged
+        return False
+    for k in range(count):
+        if news[k] == END_OF_STEP:
+            step += 1
+            continue
+        slot = news[k] >> 32
+        for _ in range(news[k] & 0xFFFFFFFF):
+            for run in range(first_run[slot], first_run[slot + 1]):
+                schedule(calendar, runs[run], step)
+            if logged:
+                log.steps[log.count], log.slots[log.count] = step, slot
+                log.count += log.recorded[slot]
+    return True

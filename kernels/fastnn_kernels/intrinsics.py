@@ -1,0 +1,73 @@
+"""Scalar operations that Numba lacks, as target-neutral LLVM IR."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from .bundle import element_pointer
+
+_WORD, _HALF_WORD = ir.IntType(64), ir.IntType(32)
+
+
+def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    prototype = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), arguments)
+
+
+@intrinsic
+def load_acquire(typing: Any, words: Any, index: Any) -> Any:
+    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+        return builder.load_atomic(element_pointer(context, builder, words, *arguments), "acquire", 8)
+
+    return types.int64(words, types.int64), lower
+
+
+@intrinsic
+def store_release(typing: Any, words: Any, index: Any, value: Any) -> Any:
+    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+        builder.store_atomic(arguments[2], element_pointer(context, builder, words, *arguments[:2]), "release", 8)
+        return context.get_dummy_value()
+
+    return types.void(words, types.int64, types.int64), lower
+
+
+def _prefetcher(locality: int) -> Any:
+    @intrinsic
+    def hint(typing: Any, container: Any, index: Any) -> Any:
+        def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+            pointer = element_pointer(context, builder, container, *arguments, count=0)
+            options = (_HALF_WORD(0), _HALF_WORD(locality), _HALF_WORD(1))  # a read of data
+            call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(pointer, cgutils.voidptr_t), *options)
+            return context.get_dummy_value()
+
+        return types.void(container, types.int64), lower
+
+    return hint
+
+
+prefetch = _prefetcher(3)
+"""Fetch an element's cache line. Any index is safe."""
+prefetch_once = _prefetcher(0)
+"""The same for data that is read once, and should push nothing out of the outer caches."""
+
+
+@intrinsic
+def lowest_set_bit(typing: Any, bits: Any) -> Any:
+    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return types.int64(types.int64), lower
+
+
+@intrinsic
+def call_address(typing: Any, function: Any, first: Any, second: Any) -> Any:
+    """Call the C function at an address, with two words as arguments."""
+
+    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+        prototype = ir.FunctionType(ir.VoidType(), [_WORD, _WORD])
+        builder.call(builder.inttoptr(arguments[0], prototype.as_pointer()), arguments[1:])
+        return context.get_dummy_value()
+
+    return types.void(types.int64, types.int64, types.int64), lower

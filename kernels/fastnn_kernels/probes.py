@@ -1,0 +1,31 @@
+"""The stage that samples state variables."""
+
+from .bundle import Bundle, Int64s, Reals
+
+
+class Probe(Bundle):
+    """One part's share of a trace, as stretches that are contiguous in both the state and the samples."""
+
+    state: Reals
+    addresses: Int64s
+    columns: Int64s
+    lengths: Int64s
+    samples: Reals
+    """Rows of `width` values, which all parts fill together."""
+    width: int
+    row: int
+    due: int
+    every: int
+    stop: int
+
+
+def sample(probe: Probe, step: int) -> None:
+    if step != probe.due or step > probe.stop:
+        return
+    state, samples, row_start = probe.state, probe.samples, probe.row * probe.width
+    for stretch in range(probe.lengths.size):
+        address, column = probe.addresses[stretch], row_start + probe.columns[stretch]
+        for k in range(probe.lengths[stretch]):
+            samples[column + k] = state[address + k]
+    probe.row += 1
+    probe.due += probe.every

@@ -1,0 +1,78 @@
+"""The random wiring rules.
+
+Each neuron that a rule is keyed by draws its partners from counters of its own, so a thread draws only what it needs,
+as often as it needs. `own[k]` is the partner that the k-th keyed neuron must not get, or -1.
+"""
+
+import math
+
+from .bundle import Bundle, Int32s, Int64s, UInt8s
+from .jit import inner, kernel
+from .philox import uniform
+
+
+class Edges(Bundle):
+    """A batch of synapses. Neurons are positions in the connection's two slices."""
+
+    keyed: Int32s
+    partner: Int32s
+    serial: Int64s
+    count: int
+
+
+@inner
+def _close_row(edges: Edges, neuron: int, excluded: int, length: int) -> None:
+    keyed, partner, serial, start = edges.keyed, edges.partner, edges.serial, edges.count
+    if excluded >= 0:
+        for k in range(start, start + length):
+            partner[k] += partner[k] >= excluded
+    for k in range(length):
+        keyed[start + k] = neuron
+        serial[start + k] = (neuron << 32) + k
+    edges.count = start + length
+
+
+@kernel
+def draw_bernoulli(edges: Edges, key: int, neurons: Int32s, own: Int32s, partners: int, p: float, enough: int) -> int:
+    """Draw the gaps between partners, until the batch has `enough`. Return how many neurons were served."""
+    scale, partner = 1 / math.log1p(-p), edges.partner
+    for served in range(neurons.size):
+        if edges.count >= enough:
+            return served
+        choices = partners - (own[served] >= 0)
+        length, position = 0, -1.0
+        while True:
+            position += 1 + int(min(math.log(uniform(key, length, neurons[served])) * scale, 2.0**40))
+            if position >= choices:
+                break
+            partner[edges.count + length] = int(position)
+            length += 1
+        _close_row(edges, neurons[served], own[served], length)
+    return neurons.size
+
+
+@kernel
+def draw_with_replacement(edges: Edges, key: int, neurons: Int32s, own: Int32s, partners: int, degrees: Int64s) -> None:
+    for served in range(neurons.size):
+        partner, start, neuron = edges.partner, edges.count, neurons[served]
+        choices = float(partners - (own[served] >= 0))
+        for k in range(degrees[served]):
+            partner[start + k] = uniform(key, k, neuron) * choices
+        _close_row(edges, neuron, own[served], degrees[served])
+
+
+@kernel
+def draw_distinct(edges: Edges, key: int, neurons: Int32s, own: Int32s, taken: UInt8s, degrees: Int64s) -> None:
+    """Floyd's sampling without replacement. `taken` has a zero for each partner, and is left so."""
+    for served in range(neurons.size):
+        partner, start, neuron, degree = edges.partner, edges.count, neurons[served], degrees[served]
+        spare = taken.size - (own[served] >= 0) - degree
+        for k in range(degree):
+            pick = int(uniform(key, k, neuron) * (spare + k + 1))
+            if taken[pick]:
+                pick = spare + k
+            taken[pick] = 1
+            partner[start + k] = pick
+        for k in range(degree):
+            taken[partner[start + k]] = 0
+        _close_row(edges, neuron, own[served], degree)
