@@ -43,12 +43,13 @@ def update(cohort, step):
 """
 _FIRST_PASS = """\
         for block in range(cohort.blocks):
-            firing = flags(False)
+            firing, total = flags(False), splat(state, -0.0)
             for chunk in range(BLOCK // WIDTH):
                 column = first_column + block * BLOCK + chunk * WIDTH
                 neuron = first_neuron + block * distance + chunk * WIDTH
                 resting = load(held_until, column) >= now
 {body}
+            poison = fma(total, 0.0, poison)
             hot[hot_count] = block
             hot_count += bits(firing) != 0"""
 
@@ -109,7 +110,7 @@ def _first_pass(dynamics: Dynamics, writer: _Writer) -> str:
         stepped[state] = writer.assign(f"select(resting, {writer.name(state)}, {stepped[state]})")
     for state, name in stepped.items():
         writer.store(state, name)
-    writer.lines += [f"poison = fma({stepped[state]}, 0.0, poison)" for state in dynamics.watched]
+    writer.lines += [f"total = total + {stepped[state]}" for state in dynamics.watched]
     writer.names = {expr: name for expr, name in writer.names.items() if not expr.varies} | stepped
     fires = writer.name(dynamics.fires)
     return _FIRST_PASS.format(body=_indented([*writer.lines, f"firing = firing | {fires}"], 4))

@@ -1,33 +1,34 @@
 """Poisson drives. Those that reach different neurons in the same way are merged into one stage."""
 
-import math
 from collections.abc import Hashable, Iterable
 
 import numpy as np
 
 from fastnn_kernels.bundle import aligned_zeros
-from fastnn_kernels.drives import SPAN, PoissonInput, add_poisson_input
-from fastnn_kernels.lanes import WIDTH
+from fastnn_kernels.drives import SPAN, WORD_RANGE, PoissonInput, add_poisson_input
 
 from ..model.handles import Drive
 from ..model.values import Concrete
 from .component import Component, Site, stage
 from .streams import realise, stream_key
 
-_LARGEST_VECTOR_MEAN = 60
-"""Past this many events a step, exp(-mean) nears the end of float32, and each count is found on its own."""
-_RARELY = 1e-3
+_MOST_EDGES = 128
+_MOST_EDGES_PER_NEURON = 32
+_RARELY = 5e-4
 
 
-def _terms_for(mean: float) -> int:
-    """How many counts to try on all lanes, so that few neurons are left to be settled one by one."""
-    term = math.exp(-mean)
-    terms, left = 0, 1 - term
-    while left > _RARELY:
-        terms += 1
-        term *= mean / terms
-        left -= term
-    return terms
+def _edges(means: np.ndarray, most: int) -> np.ndarray:
+    """Row k holds, for each mean, the highest word that gives more than k events.
+
+    There are enough rows, up to `most`, that few words pass them all and have to be settled one by one.
+    """
+    term, beyond, rows = np.exp(-means), -np.expm1(-means), []
+    while True:
+        rows.append((np.ceil(beyond * WORD_RANGE - 0.5) - 1).clip(-1).astype(np.int32))
+        if len(rows) == most or beyond.max(initial=0, where=means < most) < _RARELY:
+            return np.stack(rows)
+        term = term * means / len(rows)
+        beyond = beyond - term
 
 
 class DriveLayer(Component):
@@ -38,14 +39,12 @@ class DriveLayer(Component):
         slots = {drive: layout.slots_of(drive.target) for drive in drives}
         spans = np.unique(np.concatenate(list(slots.values())) // SPAN) * SPAN
         self._entries = {drive: (np.searchsorted(spans, own, "right") - 1) * SPAN + own % SPAN for drive, own in slots.items()}
-        kinds = {"mean": np.float32, "p_none": np.float32, "p_some": np.float32, "exact_mean": np.float64, "weight": site.dtype}
-        self._arrays = {name: aligned_zeros(spans.size * SPAN, dtype) for name, dtype in kinds.items()}
+        self._weights, self._means = aligned_zeros(spans.size * SPAN, site.dtype), np.zeros(spans.size * SPAN)
         self._bundles = []
-        for part in range(layout.parts):
+        for part, state in enumerate(site.state.parts):
             own = np.flatnonzero(layout.part_of(spans) == part)
-            places = {"addresses": row * layout.stride + layout.column_of(spans[own]), "slots": spans[own], "entries": own * SPAN}
-            scratch = aligned_zeros(2 * WIDTH, np.float32)
-            bundle = PoissonInput(site.dtype, state=site.state.parts[part], scratch=scratch, **places, **self._arrays)
+            bundle = PoissonInput(site.dtype, state=state, slots=spans[own], entries=own * SPAN, weights=self._weights)
+            bundle.addresses, bundle.scratch = row * layout.stride + layout.column_of(spans[own]), aligned_zeros(2 * SPAN, np.int32)
             bundle.start, bundle.stop = first.start, first.stop
             self._bundles.append(bundle)
         self.values: dict[Drive, dict[str, Concrete]] = {drive: {} for drive in drives}
@@ -53,13 +52,14 @@ class DriveLayer(Component):
             for name, value in drive.input.values.items():
                 key = stream_key(site.seed, "drive", drive.index, name)
                 self._write(drive, name, realise(value, key, drive.target.indices, drive.input.domains[name], f"{drive}: {name}"))
-        self._choose_terms()
+        self._tabulate()
         self.stages = [stage(add_poisson_input, bundle) for bundle in self._bundles]
 
     def set(self, drive: Drive, changes: dict[str, Concrete]) -> None:
         for name, value in changes.items():
             self._write(drive, name, value)
-        self._choose_terms()
+        if "rate" in changes:
+            self._tabulate()
 
     def begin_trial(self, trial: int) -> None:
         for bundle in self._bundles:
@@ -67,19 +67,22 @@ class DriveLayer(Component):
 
     def _write(self, drive: Drive, name: str, value: Concrete) -> None:
         self.values[drive][name] = value
-        columns = {"weight": value}
         if name == "rate":
-            mean = value * (self._site.clock.dt / 1000)
-            p_none = np.exp(-mean) * (mean <= _LARGEST_VECTOR_MEAN)
-            columns = {"mean": mean, "exact_mean": mean, "p_none": p_none, "p_some": -np.expm1(-mean)}
-        for column, values in columns.items():
-            self._arrays[column][self._entries[drive]] = values
+            self._means[self._entries[drive]] = value * (self._site.clock.dt / 1000)
+        else:
+            self._weights[self._entries[drive]] = value
 
-    def _choose_terms(self) -> None:
-        means = self._arrays["exact_mean"]
-        terms = _terms_for(means.max(initial=0, where=means <= _LARGEST_VECTOR_MEAN))
+    def _tabulate(self) -> None:
+        rates = [each["rate"] for each in self.values.values()]
+        if all(isinstance(rate, float) and rate == rates[0] for rate in rates):  # other lanes have no weight
+            means, mask = np.full(SPAN, rates[0] * (self._site.clock.dt / 1000)), 0
+        else:
+            means, mask = self._means, -1
+        rows = _edges(means, _MOST_EDGES_PER_NEURON if mask else _MOST_EDGES)
+        edges = aligned_zeros(rows.size, np.int32)
+        edges.reshape(-1, len(rows), SPAN)[:] = rows.reshape(len(rows), -1, SPAN).swapaxes(0, 1)
         for bundle in self._bundles:
-            bundle.inverses = (1 / np.arange(1, terms + 1)).astype(np.float32)
+            bundle.means, bundle.edges, bundle.edge_count, bundle.mask = means, edges, len(rows), mask
 
 
 def drive_layers(site: Site, drives: Iterable[Drive]) -> list[DriveLayer]:

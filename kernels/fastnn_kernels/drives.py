@@ -1,17 +1,17 @@
-"""The stage that gives neurons their own Poisson input."""
+"""The stage that gives neurons their own Poisson input, by comparing a random word with a table of the distribution."""
 
 import math
-from typing import Any
 
-from .bundle import Bundle, Float32s, Float64s, Int64s, Reals
+from .bundle import Bundle, Float64s, Int32s, Int64s, Reals
 from .intrinsics import lowest_set_bit
 from .jit import inner
-from .lanes import WIDTH, bits, convert, fma, load, select, splat, store
-from .philox import word_lanes
+from .lanes import bits, fma, loader, select, splat, store, to_floats
+from .philox import WORD_LANES, word_lanes
 
-SPAN = 2 * WIDTH
+SPAN = WORD_LANES
 """Neurons served by one call of the generator."""
-_WORD_SHARE = 2.0**-31
+WORD_RANGE = 2.0**31
+load = loader(SPAN)
 
 
 class PoissonInput(Bundle):
@@ -23,14 +23,14 @@ class PoissonInput(Bundle):
     slots: Int64s
     entries: Int64s
     """For each span, where it starts in the per-neuron arrays."""
-    mean: Float32s
-    p_none: Float32s
-    p_some: Float32s
-    weight: Reals
-    inverses: Float32s
-    """1, 1/2, 1/3 and so on: one for each count that is tried on all lanes at once."""
-    exact_mean: Float64s
-    scratch: Float32s
+    weights: Reals
+    means: Float64s
+    edges: Int32s
+    """For each span, each k below `edge_count` and each neuron, the highest word that gives more than k events."""
+    edge_count: int
+    mask: int
+    """0 where all neurons share the first span of `means` and `edges`."""
+    scratch: Int32s
     key: int
     start: int
     stop: int
@@ -41,41 +41,31 @@ def poisson_count(mean: float, share: float) -> int:
     """The number of k for which P(count > k) exceeds `share`. Summing from the top keeps the tail exact."""
     count = int(mean + 7 * math.sqrt(mean)) + 12
     term = math.exp(count * math.log(mean) - mean - math.lgamma(count + 1.0))
-    while count > 0 and share >= term > 0:
+    while count > 0 and share >= term:
         share -= term
         term *= count / mean
         count -= 1
     return count
 
 
-@inner
-def _add_counts(drive: PoissonInput, words: Any, entry: int, address: int) -> None:
-    share = fma(words, _WORD_SHARE, _WORD_SHARE / 2)
-    mean, term, inverses = load(drive.mean, entry), load(drive.p_none, entry), drive.inverses
-    excess = load(drive.p_some, entry) - share
-    count = splat(share, 0)
-    for k in range(inverses.size):
-        count = select(excess > 0.0, count + 1.0, count)
-        term = term * (mean * inverses[k])
-        excess = excess - term
-    unsettled = bits(excess > 0.0)
-    if unsettled:
-        scratch = drive.scratch
-        store(scratch, 0, count)
-        store(scratch, WIDTH, share)
-        while unsettled:
-            lane = lowest_set_bit(unsettled)
-            scratch[lane] = poisson_count(drive.exact_mean[entry + lane], scratch[WIDTH + lane])
-            unsettled &= unsettled - 1
-        count = load(scratch, 0)
-    state = drive.state
-    store(state, address, fma(convert(state, count), load(drive.weight, entry), load(state, address)))
-
-
 def add_poisson_input(drive: PoissonInput, step: int) -> None:
-    if drive.start < step <= drive.stop:
-        for span in range(drive.slots.size):
-            first, second = word_lanes(drive.key, drive.slots[span] // 4, step)
-            entry, address = drive.entries[span], drive.addresses[span]
-            _add_counts(drive, first, entry, address)
-            _add_counts(drive, second, entry + WIDTH, address + WIDTH)
+    if not drive.start < step <= drive.stop:
+        return
+    state, edges, edge_count, key, scratch = drive.state, drive.edges, drive.edge_count, drive.key, drive.scratch
+    for span in range(drive.slots.size):
+        entry, address = drive.entries[span], drive.addresses[span]
+        words = word_lanes(key, drive.slots[span] >> 2, step)
+        counts, first_edge = splat(words, edge_count), (entry & drive.mask) * edge_count
+        for k in range(edge_count):
+            counts = counts + select(words > load(edges, first_edge + k * SPAN), -1, splat(words, 0))
+        unsettled = bits(counts == edge_count)
+        if unsettled:
+            store(scratch, 0, counts)
+            store(scratch, SPAN, words)
+            while unsettled:
+                lane = lowest_set_bit(unsettled)
+                share = (scratch[SPAN + lane] + 0.5) / WORD_RANGE
+                scratch[lane] = poisson_count(drive.means[(entry & drive.mask) + lane], share)
+                unsettled &= unsettled - 1
+            counts = load(scratch, 0)
+        store(state, address, fma(to_floats(state, counts), load(drive.weights, entry), load(state, address)))

@@ -15,26 +15,23 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from .bundle import element_pointer
 from .intrinsics import call_llvm
 
-WIDTH = 16
+WIDTH = 8
 _INDEX = ir.IntType(32)
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
-
-
-MASK = Lanes(types.boolean)
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype} x {count})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), WIDTH))
+        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), lanes.count))
 
 
-def broadcast(builder: Any, scalar: Any, width: int = WIDTH) -> Any:
+def broadcast(builder: Any, scalar: Any, width: int) -> Any:
     blank = ir.VectorType(scalar.type, width)(ir.Undefined)
     return builder.shuffle_vector(builder.insert_element(blank, scalar, _INDEX(0)), blank, ir.VectorType(_INDEX, width)(None))
 
@@ -45,17 +42,21 @@ def _first_lanes(*operands: Any) -> Any:
 
 def _spread(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
     """The operands, with each scalar cast to the lanes' type and broadcast."""
-    dtype = _first_lanes(*kinds).dtype
+    lanes = _first_lanes(*kinds)
     return [
-        value if isinstance(kind, Lanes) else broadcast(builder, context.cast(builder, value, kind, dtype))
+        value if isinstance(kind, Lanes) else broadcast(builder, context.cast(builder, value, kind, lanes.dtype), lanes.count)
         for kind, value in zip(kinds, values, strict=True)
     ]
 
 
-def _binary(function: Any, emit: Callable[..., Any], result: Lanes | None = None) -> None:
+def _binary(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:
     @type_callable(function)
     def typer(context: Any) -> Any:
-        return lambda left, right: _first_lanes(left, right) and (result or _first_lanes(left, right))
+        def result(left: Any, right: Any) -> Any:
+            lanes = _first_lanes(left, right)
+            return Lanes(types.boolean, lanes.count) if lanes and compares else lanes
+
+        return result
 
     @lower_builtin(function, Lanes, Lanes)
     @lower_builtin(function, Lanes, types.Number)
@@ -94,42 +95,63 @@ _binary(operator.and_, ir.IRBuilder.and_)
 _binary(operator.or_, ir.IRBuilder.or_)
 _binary(operator.xor, ir.IRBuilder.xor)
 for _function, _symbol in {operator.lt: "<", operator.le: "<=", operator.gt: ">", operator.ge: ">="}.items():
-    _binary(_function, _comparison(_symbol), MASK)
-_binary(operator.eq, _comparison("=="), MASK)
+    _binary(_function, _comparison(_symbol), compares=True)
+_binary(operator.eq, _comparison("=="), compares=True)
 
 
-def _vector_pointer(context: Any, builder: Any, container_type: Any, container: Any, index: Any) -> Any:
-    pointer = element_pointer(context, builder, container_type, container, index, WIDTH)
-    return builder.bitcast(pointer, context.get_value_type(Lanes(container_type.dtype)).as_pointer())
+def _vector_pointer(context: Any, builder: Any, lanes: Lanes, container_type: Any, container: Any, index: Any) -> Any:
+    pointer = element_pointer(context, builder, container_type, container, index, lanes.count)
+    return builder.bitcast(pointer, context.get_value_type(lanes).as_pointer())
 
 
-@intrinsic
-def load(typing: Any, container: Any, index: Any) -> Any:
-    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
-        return builder.load(_vector_pointer(context, builder, container, *arguments), align=4)
+def loader(count: int) -> Any:
+    """The intrinsic that reads `count` lanes from a span or array."""
 
-    return Lanes(container.dtype)(container, types.int64), lower
+    @intrinsic
+    def load_lanes(typing: Any, container: Any, index: Any) -> Any:
+        def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+            return builder.load(_vector_pointer(context, builder, sig.return_type, container, *arguments), align=4)
+
+        return Lanes(container.dtype, count)(container, types.int64), lower
+
+    return load_lanes
+
+
+load = loader(WIDTH)
+
+
+class _VolatileStore(ir.StoreInstr):
+    """LLVM would turn a plain store of a selection into a masked store, which AMD processors take ten times as long for."""
+
+    def descr(self, text: list[str]) -> None:
+        super().descr(text)
+        text[-1] = text[-1].replace("store", "store volatile", 1)
 
 
 @intrinsic
 def store(typing: Any, container: Any, index: Any, value: Any) -> Any:
+    lanes = Lanes(container.dtype, value.count)
+
     def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _vector_pointer(context, builder, container, *arguments[:2]), align=4)
+        pointer = _vector_pointer(context, builder, lanes, container, *arguments[:2])
+        builder.store(arguments[2], pointer, align=4).__class__ = _VolatileStore
         return context.get_dummy_value()
 
-    return types.void(container, types.int64, Lanes(container.dtype)), lower
+    return types.void(container, types.int64, lanes), lower
 
 
 @intrinsic
 def splat(typing: Any, like: Any, value: Any) -> Any:
-    """`value` in every lane, with the element type of `like`."""
-    return Lanes(like.dtype)(like, like.dtype), lambda context, builder, sig, arguments: broadcast(builder, arguments[1])
+    """`value` in lanes like those given, or like those that `load` reads from the span given."""
+    lanes = like if isinstance(like, Lanes) else Lanes(like.dtype, WIDTH)
+    return lanes(like, like.dtype), lambda context, builder, sig, arguments: broadcast(builder, arguments[1], lanes.count)
 
 
 @intrinsic
 def flags(typing: Any, value: Any) -> Any:
     """A mask with `value` in every lane."""
-    return MASK(types.boolean), lambda context, builder, sig, arguments: broadcast(builder, arguments[0])
+    mask = Lanes(types.boolean, WIDTH)
+    return mask(types.boolean), lambda context, builder, sig, arguments: broadcast(builder, arguments[0], WIDTH)
 
 
 @intrinsic
@@ -137,7 +159,7 @@ def select(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
         return builder.select(arguments[0], *_spread(context, builder, sig.args[1:], arguments[1:]))
 
-    return _first_lanes(chosen, otherwise)(MASK, chosen, otherwise), lower
+    return _first_lanes(chosen, otherwise)(mask, chosen, otherwise), lower
 
 
 @intrinsic
@@ -147,7 +169,7 @@ def fma(typing: Any, left: Any, right: Any, addend: Any) -> Any:
 
     def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
         operands = _spread(context, builder, sig.args, arguments)
-        return call_llvm(builder, f"llvm.fmuladd.v{WIDTH}f{lanes.dtype.bitwidth}", operands[0].type, *operands)
+        return call_llvm(builder, f"llvm.fmuladd.v{lanes.count}f{lanes.dtype.bitwidth}", operands[0].type, *operands)
 
     return lanes(left, right, addend), lower
 
@@ -157,19 +179,16 @@ def bits(typing: Any, mask: Any) -> Any:
     """A mask as an integer, with lane 0 in the lowest bit."""
 
     def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
-        return builder.zext(builder.bitcast(arguments[0], ir.IntType(WIDTH)), ir.IntType(64))
+        return builder.zext(builder.bitcast(arguments[0], ir.IntType(mask.count)), ir.IntType(64))
 
-    return types.int64(MASK), lower
+    return types.int64(mask), lower
 
 
 @intrinsic
-def convert(typing: Any, like: Any, floats: Any) -> Any:
-    """Floating-point lanes in the precision of `like`."""
+def to_floats(typing: Any, like: Any, integers: Any) -> Any:
+    """Integer lanes in the floating-point type of `like`."""
 
     def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
-        if like.dtype == floats.dtype:
-            return arguments[1]
-        resize = builder.fpext if like.dtype.bitwidth > floats.dtype.bitwidth else builder.fptrunc
-        return resize(arguments[1], context.get_value_type(sig.return_type))
+        return builder.sitofp(arguments[1], context.get_value_type(sig.return_type))
 
-    return Lanes(like.dtype)(like, floats), lower
+    return Lanes(like.dtype, integers.count)(like, integers), lower

@@ -6,8 +6,9 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
-from .lanes import WIDTH, Lanes, broadcast
+from .lanes import Lanes, broadcast
 
+WORD_LANES = 32
 _MULTIPLIERS = (0xD2511F53, 0xCD9E8D57)
 _KEY_STEPS = (0x9E3779B9, 0xBB67AE85)
 _ROUNDS = 10
@@ -69,15 +70,14 @@ def uniform(typing: Any, key: Any, low: Any, high: Any) -> Any:
 
 @intrinsic
 def word_lanes(typing: Any, key: Any, low: Any, high: Any) -> Any:
-    """Two vectors of float32 whole numbers below 2**31, from the WIDTH / 2 counters that start at (low, high)."""
+    """WORD_LANES random int32 of 31 bits each, from the WORD_LANES / 4 counters that start at (low, high)."""
 
     def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
-        count = WIDTH // 2
+        count = WORD_LANES // 4
         lows = builder.add(broadcast(builder, arguments[1], count), ir.VectorType(_WORD, count)(list(range(count))))
         halves = _encrypt(builder, arguments[0], lows, broadcast(builder, arguments[2], count))
-        words = ir.VectorType(ir.IntType(32), WIDTH)
-        signless = (builder.lshr(builder.bitcast(half, words), words([1] * WIDTH)) for half in halves)
-        floats = [builder.sitofp(value, ir.VectorType(ir.FloatType(), WIDTH)) for value in signless]
-        return context.make_tuple(builder, sig.return_type, floats)
+        joined = builder.shuffle_vector(*halves, ir.VectorType(ir.IntType(32), 2 * count)(list(range(2 * count))))
+        words = context.get_value_type(sig.return_type)
+        return builder.lshr(builder.bitcast(joined, words), words([1] * WORD_LANES))
 
-    return types.UniTuple(Lanes(types.float32), 2)(types.int64, types.int64, types.int64), lower
+    return Lanes(types.int32, WORD_LANES)(types.int64, types.int64, types.int64), lower
