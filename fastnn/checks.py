@@ -3,9 +3,11 @@
 import difflib
 import math
 import numbers
+import os
 import reprlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -130,6 +132,22 @@ def name(value: Any, what: str) -> str:
     if not instance(value, str, what, "a string").strip() or not value.isprintable():
         raise ValueError(f"{what}={value!r} must be printable text, and not blank.")
     return value
+
+
+def new_file(given: Any, overwrite: bool, switch: str = "overwrite=True") -> Path:
+    """The absolute path for a new file, if one may be written there."""
+    if not isinstance(given, str | os.PathLike):
+        raise TypeError(f"{given!r} is not a path; give the name of a file.")
+    path = Path(given).expanduser().resolve()
+    if path.exists() and not path.is_file():
+        raise IsADirectoryError(f"{given} is not a regular file; give the name of a file.")
+    if path.exists() and not flag(overwrite, "overwrite"):
+        raise FileExistsError(f"{given} exists already. Choose another name, or replace it with {switch}.")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"The folder {path.parent} does not exist; create it, or choose another.")
+    if not os.access(path.parent, os.W_OK):
+        raise PermissionError(f"The folder {path.parent} is read-only; choose another.")
+    return path
 
 
 def unknown(given: Any, known: Iterable[Any], owner: str, kind: str) -> str:

@@ -94,7 +94,9 @@ class Access:
                     f"set: weight has shape {weight.shape}; give one number, or one for each of the {size} synapses, "
                     "in the order of sim.synapses."
                 )
-            connectome.set_weights(connection, self._drawn(weight, lambda: connectome.size_of(connection), domain, "weight"))
+            connectome.set_weights(
+                connection, self._drawn(weight, lambda: connectome.size_of(connection), domain, "weight")
+            )
 
     def _drawn(self, value: Value, size: Callable[[], int], domain: checks.Domain, name: str) -> Concrete:
         """Each distribution that is set gives new draws, which the seed and the order of such calls decide."""
@@ -110,7 +112,9 @@ class Access:
 
     def _check_connection(self, connection: Connection) -> None:
         index = checks.instance(connection, Connection, "connection", "what net.connect returned").index
-        self._check_built(connection, index < self._built.connections and self._network.connections[index] is connection)
+        self._check_built(
+            connection, index < self._built.connections and self._network.connections[index] is connection
+        )
 
     @staticmethod
     def _check_built(handle: object, is_built: bool) -> None:

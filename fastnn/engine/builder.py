@@ -31,7 +31,9 @@ class Built:
         sizing.check_synapses(network, layout, projections)
 
         self.state = State(layout, dtype)
-        self.site = site = Site(network.clock, network.seed, dtype, layout, self.state, [Outbox(dtype) for _ in range(threads)])
+        self.site = site = Site(
+            network.clock, network.seed, dtype, layout, self.state, [Outbox(dtype) for _ in range(threads)]
+        )
         parameters = {population: drawn_parameters(site, population) for population in network.populations}
         self.state.initialise(network, parameters)
         self.cohorts = {plan: _cohort(site, plan, parameters) for plan in layout.cohorts}

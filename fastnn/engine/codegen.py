@@ -93,6 +93,8 @@ class _Writer:
             k = self._constants.setdefault(expr, len(self._constants))
             return f"load(values{k}, neuron & mask{k})" if self._loads_constants else f"constant{k}"
         left, right = expr.args
+        if expr.op == "minimum":
+            return "select({0} > {1}, {1}, {0})".format(*map(self.name, expr.args))
         for product, other in ((right, left), (left, right)):
             if product.op == "*" and product.varies and (expr.op == "+" or (expr.op == "-" and product is right)):
                 first, second = map(self.name, product.args)
@@ -132,7 +134,9 @@ def program(dynamics: Dynamics) -> Program:
     uniform = [f"constant{k} = splat(state, values{k}[0])" for k in constants.values()]
     varied_pass = _first_pass(dynamics, _Writer(dynamics.rows, constants, loads_constants=True))
     reset = _second_pass(dynamics, _Writer(dynamics.rows, constants, loads_constants=True))
-    tables = (f"values{k}, mask{k} = cohort.constants[{k}].values, cohort.constants[{k}].mask" for k in constants.values())
+    tables = (
+        f"values{k}, mask{k} = cohort.constants[{k}].values, cohort.constants[{k}].mask" for k in constants.values()
+    )
     source = _TEMPLATE.format(
         tables=_indented(tables, 1),
         uniform=_indented(uniform, 2),

@@ -25,7 +25,10 @@ from .streams import realise, stream_key
 def drawn_parameters(site: Site, population: Population) -> dict[str, Concrete]:
     """The parameters of a population's model and of its synapses, with the distributions drawn."""
     model, channels = population.model, site.layout.channels[population]
-    owners = [("", type(model), model.values), *((f"{k}.", each.kinetics, each.values) for k, each in enumerate(channels))]
+    owners = [
+        ("", type(model), model.values),
+        *((f"{k}.", each.kinetics, each.values) for k, each in enumerate(channels)),
+    ]
     drawn = {}
     for prefix, model_class, given in owners:
         for name, value in given.items():

@@ -38,20 +38,29 @@ class DriveLayer(Component):
         row, self.late = layout.input_of(first.target.population, first.channel)
         slots = {drive: layout.slots_of(drive.target) for drive in drives}
         spans = np.unique(np.concatenate(list(slots.values())) // SPAN) * SPAN
-        self._entries = {drive: (np.searchsorted(spans, own, "right") - 1) * SPAN + own % SPAN for drive, own in slots.items()}
+        self._entries = {
+            drive: (np.searchsorted(spans, own, "right") - 1) * SPAN + own % SPAN for drive, own in slots.items()
+        }
         self._weights, self._means = aligned_zeros(spans.size * SPAN, site.dtype), np.zeros(spans.size * SPAN)
         self._bundles = []
         for part, state in enumerate(site.state.parts):
             own = np.flatnonzero(layout.part_of(spans) == part)
             bundle = PoissonInput(site.dtype, state=state, slots=spans[own], entries=own * SPAN, weights=self._weights)
-            bundle.addresses, bundle.scratch = row * layout.stride + layout.column_of(spans[own]), aligned_zeros(2 * SPAN, np.int32)
+            bundle.addresses, bundle.scratch = (
+                row * layout.stride + layout.column_of(spans[own]),
+                aligned_zeros(2 * SPAN, np.int32),
+            )
             bundle.start, bundle.stop = first.start, first.stop
             self._bundles.append(bundle)
         self.values: dict[Drive, dict[str, Concrete]] = {drive: {} for drive in drives}
         for drive in drives:
             for name, value in drive.input.values.items():
                 key = stream_key(site.seed, "drive", drive.index, name)
-                self._write(drive, name, realise(value, key, drive.target.indices, drive.input.domains[name], f"{drive}: {name}"))
+                self._write(
+                    drive,
+                    name,
+                    realise(value, key, drive.target.indices, drive.input.domains[name], f"{drive}: {name}"),
+                )
         self._tabulate()
         self.stages = [stage(add_poisson_input, bundle) for bundle in self._bundles]
 

@@ -73,16 +73,20 @@ class Wiring:
         if not isinstance(value, np.ndarray):
             key = stream_key(self._seed, name, self.connection.index)
             return realise(value, key, batch.serial, domain, f"connect: {name}")
-        return value[batch.serial] if value.ndim == 1 else np.broadcast_to(value, self._sizes)[batch.source, batch.target]
+        return (
+            value[batch.serial] if value.ndim == 1 else np.broadcast_to(value, self._sizes)[batch.source, batch.target]
+        )
 
     def _list_pairs(self) -> tuple[np.ndarray, np.ndarray] | None:
-        origin, rule, connection = self._origin, self._origin.rule, self.connection
+        rule, connection = self._origin.rule, self.connection
         if isinstance(rule, rules.Pairs):
             return rule.source, rule.target
         if isinstance(rule, rules.OneToOne):
             positions = np.flatnonzero(self._own_source() != np.arange(self._sizes[0]))
             return positions, positions
-        if not connection.count or not any(np.ndim(value) == 1 for value in (connection.weight, connection.delay)):  # type: ignore[arg-type]
+        if not connection.count or not any(
+            getattr(each, "ndim", 0) == 1 for each in (connection.weight, connection.delay)
+        ):
             return None
         everything = self._drawn(np.arange(self._sizes[1], dtype=np.int32), Workspace())
         source, target = np.concatenate([np.stack(batch[:2]) for batch in everything], axis=1)
@@ -100,7 +104,9 @@ class Wiring:
         origin, rule, (sources, _) = self._origin, self._origin.rule, self._sizes
         if isinstance(rule, rules.FixedOutDegree):
             own = np.full(sources, -1, np.int32) if rule.autapses else rules.positions_in(origin.source, origin.target)
-            rows = self._fixed(np.arange(sources, dtype=np.int32), own, self._sizes[1], np.full(sources, rule.k), workspace)
+            rows = self._fixed(
+                np.arange(sources, dtype=np.int32), own, self._sizes[1], np.full(sources, rule.k), workspace
+            )
             return self._onto(targets, (Batch(keyed, partner, serial) for partner, keyed, serial in rows))
         own = self._own_source()[targets]
         if isinstance(rule, rules.FixedInDegree):

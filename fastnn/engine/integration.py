@@ -11,6 +11,8 @@ from ..model.definition import NeuronModel, SynapseModel
 from ..model.expression import DT, ONE, ZERO, Expr, affine, combine, lift, node, substitute
 
 Equations = dict[Expr, Expr]
+_LONGEST_STRETCH = 1e4
+"""Past this a step all but reaches its equilibrium, and the limit keeps float32 from overflowing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,8 @@ def dynamics(neuron_class: type[NeuronModel], synapse_classes: tuple[type[Synaps
     neuron = neuron_class.symbolic()
     own = [node("state", name) for name in neuron_class.states]
     v = node("state", "v")
-    current, kinetics, receivers, jumps = ZERO, {}, [], []
+    kinetics: Equations = {}
+    current, receivers, jumps = ZERO, [], []
     for k, synapse_class in enumerate(synapse_classes):
         synapse = synapse_class.symbolic(f"{k}.")
         if not synapse_class.states:
@@ -110,5 +113,5 @@ def _implicit(state: Expr, slope: Expr, system: Equations) -> Expr:
     scaled = (terms.get(state, ZERO) * -DT, terms.get(ONE, ZERO) * DT)
     decay_terms, gain_terms = (affine(part, system) or {ONE: ZERO, part: ONE} for part in scaled)
     decay, gain = combine(decay_terms), combine(gain_terms)
-    stretch = 1 + node("curvature", decay_terms.get(ONE, ZERO)) * decay
-    return state + (gain - decay * state) * stretch / (1 + stretch * decay)
+    stretch = node("minimum", 1 + node("curvature", decay_terms.get(ONE, ZERO)) * decay, lift(_LONGEST_STRETCH))
+    return state + (gain - decay * state) * (stretch / (1 + stretch * decay))

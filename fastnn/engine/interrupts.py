@@ -1,6 +1,6 @@
 """Holding Ctrl-C back until the simulation is at a step boundary."""
 
-import signal
+import _signal as signal  # type: ignore[import-not-found]  # the public wrappers cost more than a small network's step
 import threading
 from typing import Any, Self
 

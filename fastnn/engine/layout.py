@@ -3,7 +3,6 @@
 Slots depend on the network alone. Only their dealing to parts depends on the number of threads.
 """
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -49,7 +48,7 @@ class Layout:
         self.parts = parts
         self.channels = {population: _ordered_channels(population) for population in network.populations}
         self.cohort_of: dict[Population, CohortPlan] = {}
-        plans: dict[Hashable, CohortPlan] = {}
+        plans: dict[object, CohortPlan] = {}
         for population, channels in self.channels.items():
             model, shape = type(population.model), None
             if issubclass(model, NeuronModel):
@@ -108,4 +107,6 @@ class Layout:
     def variable_rows(self, population: Population) -> dict[str, int]:
         """The row of each variable that has a public name."""
         own = {name: self.dynamics_of(population).rows[name] for name in population.model.states}
-        return own | {each.name: self.row_of_channel(population, each) for each in self.channels[population] if each.name}
+        return own | {
+            each.name: self.row_of_channel(population, each) for each in self.channels[population] if each.name
+        }

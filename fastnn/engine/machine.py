@@ -38,5 +38,8 @@ def require_memory(needed: float, what: str, remedy: str) -> None:
 
 def yield_address() -> int:
     """The address of the system call that offers this thread's core to another."""
-    function = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
+    if sys.platform == "win32":
+        function = ctypes.windll.kernel32.SwitchToThread
+    else:
+        function = ctypes.CDLL(None).sched_yield
     return ctypes.cast(function, ctypes.c_void_p).value or 0

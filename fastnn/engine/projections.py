@@ -4,6 +4,7 @@ Merged connections give a source few long runs instead of many short ones. The p
 it fixes the order in which a target sums its inputs.
 """
 
+import functools
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -43,7 +44,7 @@ class Projection:
     def source(self) -> Population:
         return self.connections[0].source.population
 
-    @property
+    @functools.cached_property
     def count(self) -> float:
         return sum(connection.count for connection in self.connections)
 
@@ -135,4 +136,6 @@ def _projection(connections: list[Connection], late: bool, row: int | None, layo
     longest_steps = min(max(round(longest / clock.dt), 1) + 1, LONGEST_DELAY)
     weight, delay = (values.pop() if len(values) == 1 else None for values in (weights, delays))
     steps = None if delay is None else clock.steps(delay, "delay")
-    return Projection(connections, late, base, target_type, weight, steps, np.min_scalar_type(longest_steps), longest_steps)
+    return Projection(
+        connections, late, base, target_type, weight, steps, np.min_scalar_type(longest_steps), longest_steps
+    )

@@ -50,7 +50,9 @@ class _SpikeBuffer:
             for recording in own.values():
                 recorded[first_slot + recording.ids], self._group[first_slot + recording.ids] = 1, group
         size = 2 * _BUFFERED_SPIKES if recordings else 0
-        self.log = SpikeLog(site.dtype, recorded=recorded, steps=np.empty(size, np.int64), slots=np.empty(size, np.int32))
+        self.log = SpikeLog(
+            site.dtype, recorded=recorded, steps=np.empty(size, np.int64), slots=np.empty(size, np.int32)
+        )
         self.counts = dict.fromkeys(recordings, 0)
 
     def drain(self, archive: WritableArchive) -> None:
@@ -67,7 +69,9 @@ class _SpikeBuffer:
                 self._file(archive, own, steps[span], slots[span] - self._first_slots[group])
         log.count = 0
 
-    def _file(self, archive: WritableArchive, own: dict[int, Recording], steps: np.ndarray, neurons: np.ndarray) -> None:
+    def _file(
+        self, archive: WritableArchive, own: dict[int, Recording], steps: np.ndarray, neurons: np.ndarray
+    ) -> None:
         for index, recording in own.items():
             # A recording that starts at 0 includes 0, where a spike source may fire.
             kept: slice | np.ndarray = slice(*steps.searchsorted([recording.start or -1, recording.stop], side="right"))

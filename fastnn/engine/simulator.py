@@ -49,15 +49,16 @@ class Simulator:
         if not network.populations:
             raise ValueError("The network has no neurons; add some with net.add.")
         self._show_progress = None if progress is None else checks.flag(progress, "progress")
-        if store is not None:
-            from ..store import file
-
-            path = file.check_new(store, checks.flag(overwrite, "overwrite"))
+        path = None if store is None else checks.new_file(store, overwrite)
         with compile_timer() as compiling:
             self._built = built = Built(network, sizing.choose_threads(network, threads), self._show_progress)
         sizes = {population.name: population.size for population in network.populations}
         header = Header(network.clock, network.seed, network.dtype, sizes, built.connectome.count, built.recordings)
-        self._writer: FileWriter | None = None if store is None else file.FileWriter(path, header, overwrite)
+        self._writer: FileWriter | None = None
+        if path:
+            from ..store import file
+
+            self._writer = file.FileWriter(path, header, overwrite)
         built.buffers.header, built.buffers.archive = header, self._writer or MemoryArchive(header)
         self._access, self._lock = Access(network, built), built.buffers.lock
         self._setup = (time.perf_counter() - began - sum(compiling), sum(compiling))
@@ -84,7 +85,9 @@ class Simulator:
         steps = self._network.clock.steps(duration, "duration")
         with self._lock, DeferredInterrupt() as interrupt:
             if self._failure:
-                raise RuntimeError(f"This trial cannot go on, because of {self._failure}. Call sim.reset() for a new one.")
+                raise RuntimeError(
+                    f"This trial cannot go on, because of {self._failure}. Call sim.reset() for a new one."
+                )
             began = time.perf_counter()
             if self._writer:
                 self._writer.open()
@@ -131,7 +134,9 @@ class Simulator:
                 self._earlier += (self._trial(),)
             self._built.state.restore(kept)
             self._built.stepper.clear()
-            self._start_over(max([self._number, *(each.number for each in self._earlier)]) + 1 if number is None else number)
+            self._start_over(
+                max([self._number, *(each.number for each in self._earlier)]) + 1 if number is None else number
+            )
 
     def __enter__(self) -> Self:
         """Keep the run file open until the block ends, which makes many short calls to `run` quick."""

@@ -77,15 +77,15 @@ class ReplayCohort(Component):
         self.changed = True
 
     def deal(self, now: int) -> list[np.ndarray]:
-        """Hand the parts their coming spikes. Return, for each, the mail for new spikes that are due at this instant."""
+        """Hand the parts their coming spikes. Return, for each, the mail for new spikes that are due right now."""
         spikes = self._spikes[np.lexsort((self._spikes["slot"], self._spikes["step"]))]
         sent = np.concatenate([each[each["step"] == now] for each in (self._sent, self._dealt)])
         due = spikes[spikes["step"] == now]
         due = due[~np.isin(due["slot"], sent["slot"])]
         if missed := int((spikes["step"][np.isin(spikes["slot"], self._replaced)] < now).sum()):
             warnings.warn(
-                f"{missed} of the spikes given to a SpikeSource lie before the clock, {self._site.clock.time(now):g} ms, "
-                "and are not delivered in this trial. Spike times count from the start of the trial.",
+                f"{missed} of the spikes given to a SpikeSource lie before {self._site.clock.time(now):g} ms, where "
+                "the clock stands, and are not delivered in this trial. Spike times count from the trial's start.",
                 stacklevel=4,
             )
         self._dealt, self._sent, self.changed = spikes[spikes["step"] > now], np.concatenate([sent, due]), False

@@ -52,12 +52,21 @@ class State:
                 row = self.layout.row_of_channel(population, each.channel)
                 key = stream_key(network.seed, "initial", population.name, row)
                 what = f"{each}: initial"
-                self.set(each.target, row, realise(each.synapse.initial, key, each.target.indices, each.synapse.weights, what))
+                self.set(
+                    each.target,
+                    row,
+                    realise(each.synapse.initial, key, each.target.indices, each.synapse.weights, what),
+                )
         self._initial = self._flat.copy()
 
     def restore(self, kept: Collection[str]) -> None:
         """Go back to the initial values, except in the variables named."""
-        saved = [(each, row, self.get(each, row)) for each in self.rows for name, row in self.rows[each].items() if name in kept]
+        saved = [
+            (each, row, self.get(each, row))
+            for each in self.rows
+            for name, row in self.rows[each].items()
+            if name in kept
+        ]
         self._flat[:] = self._initial
         for population, row, values in saved:
             self.set(population, row, values)

@@ -61,7 +61,9 @@ class Stepper:
 
     def fault(self) -> tuple[int, int] | None:
         """The step and slot at which a state first was not finite."""
-        return min([(each.fault_step, each.fault_slot) for each in self._site.outboxes if each.fault_step], default=None)
+        return min(
+            [(each.fault_step, each.fault_slot) for each in self._site.outboxes if each.fault_step], default=None
+        )
 
     def clear(self) -> None:
         """Forget the spikes in flight, the events counted, and any fault."""

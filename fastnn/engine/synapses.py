@@ -34,7 +34,9 @@ class Synapses(NamedTuple):
 
 
 class Connectome:
-    def __init__(self, site: Site, projections: list[Projection], parts: list[Part], team: Team, show: bool | None) -> None:
+    def __init__(
+        self, site: Site, projections: list[Projection], parts: list[Part], team: Team, show: bool | None
+    ) -> None:
         self._site, self._projections, self._parts, self._team = site, projections, parts, team
         self._table_of = {each: index for index, plan in enumerate(projections) for each in plan.connections}
         self._wirings = {each: Wiring(each, site.seed) for each in self._table_of}
@@ -102,7 +104,10 @@ class Connectome:
             shares.append(readback.Share(dtype, part=part, first_address=first, target_at=target_at))
         sources = np.sort(connection.source.indices).astype(np.int32)
         lookup = readback.Lookup(dtype, shares=shares, table=self._table_of[connection], sources=sources)
-        lookup.first_slot, lookup.bounds = layout.first_slot(connection.source.population), np.zeros(sources.size + 1, np.int64)
+        lookup.first_slot, lookup.bounds = (
+            layout.first_slot(connection.source.population),
+            np.zeros(sources.size + 1, np.int64),
+        )
         self._visit(lookup, readback.COUNT)
         np.cumsum(lookup.bounds, out=lookup.bounds)
         return lookup

@@ -1,4 +1,4 @@
-"""Building one part's synapses. There is no room for an edge list, so they are generated twice: to count, then to fill."""
+"""Building one part's synapses. With no room for an edge list, they are generated twice: to count, then to fill."""
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
@@ -86,7 +86,9 @@ class TableBuilder:
                 f"{MOST_SYNAPSES:,}; use more threads, or split the population."
             )
         targets = np.empty(total, projection.target_type)
-        weights = np.empty(total, site.dtype) if projection.weight is None else np.full(1, projection.weight, site.dtype)
+        weights = (
+            np.empty(total, site.dtype) if projection.weight is None else np.full(1, projection.weight, site.dtype)
+        )
         delays = np.empty(total if projection.delay is None else 0, projection.delay_type)
         cursors = bounds.copy()
         for connection, row_of, batch in kept or self._batches(projection):
@@ -101,7 +103,12 @@ class TableBuilder:
         return Table(site.dtype, base=projection.base, weights=weights, **{width: targets}), rows
 
     def _fill(
-        self, projection: Projection, connection: Connection, batch: Batch, places: np.ndarray, columns: tuple[np.ndarray, ...]
+        self,
+        projection: Projection,
+        connection: Connection,
+        batch: Batch,
+        places: np.ndarray,
+        columns: tuple[np.ndarray, ...],
     ) -> None:
         targets, weights, delays = columns
         layout, wiring = self._site.layout, self._wirings[connection]
@@ -129,7 +136,11 @@ class TableBuilder:
             runs["start"], runs["length"], runs["ticks"] = bounds[:-1], lengths, projection.delay or 0
             return _Rows(slots, counts, runs)
         longest, found = int(lengths.max()), []
-        scratch = (*np.empty((2, longest), np.int64), np.empty(longest, weights.dtype), np.empty(kernels.RADIX, np.int64))
+        scratch = (
+            *np.empty((2, longest), np.int64),
+            np.empty(longest, weights.dtype),
+            np.empty(kernels.RADIX, np.int64),
+        )
         for rows, size in chunks(lengths, 4 * BATCH):
             runs = np.empty(size, RUN)
             edges = bounds[rows.start : rows.stop + 1]

@@ -32,7 +32,9 @@ def parameter(default: float | None = None, domain: checks.Domain = checks.FINIT
     return Parameter(default, domain)
 
 
-def state(initial: float | str, *, unit: str = "", hold: bool | None = None, domain: checks.Domain = checks.FINITE) -> Any:
+def state(
+    initial: float | str, *, unit: str = "", hold: bool | None = None, domain: checks.Domain = checks.FINITE
+) -> Any:
     """Declare a state variable, which starts at a number or at the parameter of that name.
 
     `hold` says whether it stands still while the neuron is refractory. By default only `v` does.
@@ -149,5 +151,3 @@ class SynapseModel(Model, ABC):
     @abstractmethod
     def current(self, v: Any) -> Any:
         """The current in pA at the membrane potential v."""
-
-

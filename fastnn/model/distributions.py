@@ -67,7 +67,9 @@ class Normal(Distribution):
         if self.std == 0:
             return 0.0, 1.0, 0.0
         scale = -self.std if self.low > self.mean else self.std
-        first, last = sorted(math.erfc((self.mean - bound) / scale / math.sqrt(2)) / 2 for bound in (self.low, self.high))
+        first, last = sorted(
+            math.erfc((self.mean - bound) / scale / math.sqrt(2)) / 2 for bound in (self.low, self.high)
+        )
         return first, last - first, scale
 
     def extremes(self, share: float = SMALLEST_SHARE) -> tuple[float, float]:

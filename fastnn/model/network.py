@@ -108,12 +108,20 @@ class Network:
         for what, value in (("weight", weight), ("delay", delay)):
             _check_per_synapse(value, (len(source), len(target)), None if is_drawn else int(count), f"connect: {what}")
         channel = target.population.open_channel(synapse, target)
-        connection = Connection(name, len(self.connections), source, target, rule, synapse, channel, weight, delay, count)
+        connection = Connection(
+            name, len(self.connections), source, target, rule, synapse, channel, weight, delay, count
+        )
         self._keep(connection, self.connections)
         return connection
 
     def drive(
-        self, target: Neurons, drive: PoissonDrive, *, start: float = 0, stop: float | None = None, name: str | None = None
+        self,
+        target: Neurons,
+        drive: PoissonDrive,
+        *,
+        start: float = 0,
+        stop: float | None = None,
+        name: str | None = None,
     ) -> Drive:
         """Give `target` input, for `start` < t <= `stop` in ms."""
         self._check_free(name)
@@ -122,7 +130,9 @@ class Network:
         for key, value in drive.values.items():
             values.check_length(value, len(target), f"PoissonDrive: {key}")
         window = self.clock.window(start, stop)
-        handle = Drive(name, len(self.drives), target, drive, target.population.open_channel(drive.synapse, target), *window)
+        handle = Drive(
+            name, len(self.drives), target, drive, target.population.open_channel(drive.synapse, target), *window
+        )
         self._keep(handle, self.drives)
         return handle
 

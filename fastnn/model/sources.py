@@ -24,4 +24,6 @@ class SpikeSource(Model):
 
     def check_size(self, size: int) -> None:
         if size != len(self.trains):
-            raise ValueError(f"SpikeSource has {len(self.trains)} trains for {size} neurons; give SpikeTrains size={size}.")
+            raise ValueError(
+                f"SpikeSource has {len(self.trains)} trains for {size} neurons; give SpikeTrains size={size}."
+            )

@@ -20,9 +20,11 @@ def checked(value: Any, what: str, domain: checks.Domain = checks.FINITE) -> Val
     if isinstance(value, Distribution):
         low, high = value.extremes(_TOLERATED_SHARE)
         if low < domain.low or high > domain.high:
-            raise ValueError(f"{what}={value} can draw values that are not {domain.words}; narrow it, or give it bounds.")
+            raise ValueError(
+                f"{what}={value} can draw values that are not {domain.words}; narrow it, or give it bounds."
+            )
         return value
-    if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0):
+    if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0:
         return checks.floats(value, what, domain)
     try:
         return checks.number(value, what, domain)

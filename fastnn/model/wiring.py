@@ -140,7 +140,9 @@ class Pairs(Rule):
     def __init__(self, source: Any, target: Any) -> None:
         self.source, self.target = checks.indices(source, "Pairs: source"), checks.indices(target, "Pairs: target")
         if self.source.size != self.target.size:
-            raise ValueError(f"Pairs has {self.source.size} sources and {self.target.size} targets; give as many of each.")
+            raise ValueError(
+                f"Pairs has {self.source.size} sources and {self.target.size} targets; give as many of each."
+            )
 
     def count(self, source: Neurons, target: Neurons) -> float:
         for side, positions, size in (("source", self.source, len(source)), ("target", self.target, len(target))):

@@ -66,6 +66,11 @@ class SpikeTrains:
     def size(self) -> int:
         return len(self.labels)
 
+    @property
+    def total(self) -> int:
+        """The number of spikes in all trains."""
+        return self.times.size
+
     def __len__(self) -> int:
         return self.size
 

@@ -44,20 +44,6 @@ class FileArchive(Archive):
             yield [group[name] for name in sonata.column_names(self.header.recordings[recording], self.header.dtype)]
 
 
-def check_new(store: Any, overwrite: bool) -> Path:
-    """The absolute path for a new run file, if one may be written there."""
-    if not isinstance(store, str | os.PathLike):
-        raise TypeError(f"store={store!r} must be a path, or None to keep the run in memory.")
-    path = Path(store).expanduser().resolve()
-    if path.exists() and not path.is_file():
-        raise IsADirectoryError(f"{store} is not a regular file; name a file to store the run in.")
-    if path.exists() and not overwrite:
-        raise FileExistsError(f"{store} exists already. Choose another name, or ask to overwrite it.")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"The folder {path.parent} does not exist; create it, or store the run elsewhere.")
-    return path
-
-
 class FileWriter(FileArchive, WritableArchive):
     def __init__(self, path: Path, header: Header, overwrite: bool) -> None:
         super().__init__(path, header, uuid.uuid4().hex)
@@ -67,7 +53,9 @@ class FileWriter(FileArchive, WritableArchive):
             path.unlink(missing_ok=True)  # truncating would fail, or harm, where a reader still has it open
         with h5py.File(path, "x") as file:
             file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, fastnn_version=__version__)
-            file.attrs.update(run_id=self._run_id, dt=header.clock.dt, seed=np.uint64(header.seed), dtype=header.dtype.name)
+            file.attrs.update(
+                run_id=self._run_id, dt=header.clock.dt, seed=np.uint64(header.seed), dtype=header.dtype.name
+            )
             file["network"] = json.dumps({"populations": header.populations, "synapses": header.synapses})
             file.create_group("trials")
             listing = file.create_group("recordings")
@@ -124,8 +112,8 @@ def load(path: str | os.PathLike[str]) -> Run:
             raise ValueError(f"{path} is an HDF5 file, but not a run that fastnn stored.")
         if file.attrs["format_version"] > FORMAT_VERSION:
             raise ValueError(
-                f"{path} has format version {file.attrs['format_version']}, from fastnn {file.attrs['fastnn_version']}; "
-                f"this is fastnn {__version__}, which reads up to version {FORMAT_VERSION}. Upgrade fastnn."
+                f"{path} has format version {file.attrs['format_version']}; fastnn {__version__} reads up to version "
+                f"{FORMAT_VERSION}. Upgrade to fastnn {file.attrs['fastnn_version']} or later."
             )
         archive = FileArchive(location, _read_header(file), file.attrs["run_id"])
         groups = (file[f"trials/{place}"] for place in range(len(file["trials"])))

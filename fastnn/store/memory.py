@@ -42,7 +42,9 @@ class MemoryArchive(WritableArchive):
     def begin_trial(self) -> None:
         self._trials.append(
             [
-                [_Column(self.header.dtype, each.ids.size)] if each.variable else [_Column(np.float64), _Column(np.int64)]
+                [_Column(self.header.dtype, each.ids.size)]
+                if each.variable
+                else [_Column(np.float64), _Column(np.int64)]
                 for each in self.header.recordings
             ]
         )

@@ -28,7 +28,9 @@ def group_paths(header: Header) -> list[str]:
             continue
         variables = header.trace_index[recording.name]
         plain = "v" if "v" in variables else next(iter(variables))
-        paths.append(f"report/{name}" if recording.variable == plain else f"report/{name}:{_escaped(recording.variable)}")
+        paths.append(
+            f"report/{name}" if recording.variable == plain else f"report/{name}:{_escaped(recording.variable)}"
+        )
     return paths
 
 
@@ -49,8 +51,11 @@ def create(group: h5py.Group, recording: Recording, header: Header) -> None:
     width = recording.ids.size
     columns = min(max(width, 1), _SAMPLE_CHUNK_BYTES // 4)
     chunks = (min(_SAMPLE_CHUNK_BYTES // 4 // columns, 4096), columns)
-    for name, dtype in ({"data": np.float32} | dict.fromkeys(column_names(recording, header.dtype), header.dtype)).items():
-        data = group.create_dataset(name, (0, width), dtype, maxshape=(None, width or None), chunks=chunks, fill_time="never")
+    for name in dict.fromkeys(["data", *column_names(recording, header.dtype)]):
+        precision = "float32" if name == "data" else "float64"
+        data = group.create_dataset(
+            name, (0, width), precision, maxshape=(None, width or None), chunks=chunks, fill_time="never"
+        )
         data.attrs.update(units=recording.unit, variable=recording.variable)
     mapping = group.create_group("mapping")
     mapping["node_ids"] = recording.ids.astype(np.uint64)

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..checks import frozen
+from ..checks import frozen, whole
 from ..spikes.trains import SpikeTrains, in_order, interval
 from .archive import Archive, Header, Recording, Trial
 
@@ -51,16 +51,26 @@ class StoredTrains(SpikeTrains):
 
     @functools.cached_property
     def _spikes(self) -> tuple[np.ndarray, np.ndarray]:  # type: ignore[override]
-        window, labels = self._window, self.labels
-        until = min(window.until, window.origin.header.clock.time(window.trial.steps))
-        with window.columns() as (times, neurons):
-            length = int(min(len(times), window.trial.limits.of(window.index)))
-            first = bisect.bisect_right(times, window.after, 0, length) if window.after >= 0 else 0
-            last = bisect.bisect_right(times, until, first, length)
-            times, ids = times[first:last], neurons[first:last].view(np.int64)
+        labels = self.labels
+        with self._window.columns() as (times, neurons):
+            span = self._span(times)
+            times, ids = times[span], neurons[span].view(np.int64)
         if labels.size and labels[-1] != labels.size - 1:
             ids = np.searchsorted(labels, ids)
         return in_order(times, ids)
+
+    @property
+    def total(self) -> int:
+        with self._window.columns() as (times, _):
+            span = self._span(times)
+        return span.stop - span.start
+
+    def _span(self, times: Any) -> slice:
+        window = self._window
+        until = min(window.until, window.origin.header.clock.time(window.trial.steps))
+        length = int(min(len(times), window.trial.limits.of(window.index)))
+        first = bisect.bisect_right(times, window.after, 0, length) if window.after >= 0 else 0
+        return slice(first, bisect.bisect_right(times, until, first, length))
 
     def between(self, start: float, stop: float) -> SpikeTrains:
         if "_spikes" in vars(self):
@@ -72,9 +82,9 @@ class StoredTrains(SpikeTrains):
 class Trace:
     """Samples of one state variable: `values` has a row for each of `times` (ms) and a column for each of `ids`."""
 
-    def __init__(self, window: Window) -> None:
+    def __init__(self, window: Window, width: int | None = None) -> None:
         recording = window.recording
-        self.ids, self.variable, self.unit = recording.ids, recording.variable, recording.unit
+        self.ids, self.variable, self.unit = recording.ids[:width], recording.variable, recording.unit
         self._window = window
         rows = range(recording.samples_by(window.trial.steps))
         first, last = (bisect.bisect_right(rows, edge, key=self._time) for edge in (window.after, window.until))
@@ -91,7 +101,7 @@ class Trace:
     @functools.cached_property
     def values(self) -> np.ndarray:
         with self._window.columns() as (samples,):
-            return frozen(samples[self._rows.start : self._rows.stop])
+            return frozen(samples[self._rows.start : self._rows.stop, : self.ids.size])
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -100,7 +110,11 @@ class Trace:
 
     def between(self, start: float, stop: float) -> "Trace":
         """The samples with `start` < t <= `stop`."""
-        return Trace(self._window.narrowed(*interval(start, stop)))
+        return Trace(self._window.narrowed(*interval(start, stop)), self.ids.size)
+
+    def first(self, neurons: int) -> "Trace":
+        """The samples of the first few recorded neurons."""
+        return Trace(self._window, min(whole(neurons, "neurons"), self.ids.size))
 
     def __repr__(self) -> str:
         return f"<Trace of {self.variable}: {len(self._rows):,} samples of {self.ids.size:,} neurons>"

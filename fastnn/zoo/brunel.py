@@ -15,7 +15,9 @@ _THRESHOLD_RATE = 10_000
 """The external rate in Hz that alone would just bring a cell to threshold."""
 
 
-def brunel(scale: float = 1.0, *, g: float = 5.0, eta: float = 2.0, seed: int | None = 1, dtype: Any = "float32") -> Network:
+def brunel(
+    scale: float = 1.0, *, g: float = 5.0, eta: float = 2.0, seed: int | None = 1, dtype: Any = "float32"
+) -> Network:
     """12,500 `cells`, the first four fifths excitatory, with connections `exc` and `inh` and the drive `external`.
 
     `g` is the relative strength of inhibition, and `eta` the external rate relative to threshold. The defaults give

@@ -15,7 +15,7 @@ from numba import from_dtype
 from numba.core import cgutils, types
 from numba.core.imputils import lower_builtin, lower_getattr, lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global, signature
-from numba.extending import NativeValue, models, register_model, unbox
+from numba.extending import NativeValue, models, register_model, type_callable, unbox
 
 Reals: TypeAlias = Annotated[np.ndarray, "real"]
 """float32 or float64, as the bundle was made."""
@@ -119,7 +119,7 @@ class BundleType(types.Type):
         return _bundle_type(annotation, self.real)
 
 
-_bundle_type = functools.cache(BundleType)
+_bundle_type: Any = functools.cache(BundleType)
 
 
 @register_model(BundleType)
@@ -165,7 +165,9 @@ class _SpanIndexing(AbstractTemplate):
         span, index, *value = arguments
         if not (isinstance(span, Span) and isinstance(index, types.Integer)):
             return None
-        return signature(types.void, span, types.int64, span.dtype) if value else signature(span.dtype, span, types.int64)
+        return (
+            signature(types.void, span, types.int64, span.dtype) if value else signature(span.dtype, span, types.int64)
+        )
 
 
 def _field_pointer(context: Any, builder: Any, bundle_type: BundleType, bundle: Any, name: str) -> Any:
@@ -182,6 +184,16 @@ def _get_field(context: Any, builder: Any, bundle_type: BundleType, bundle: Any,
 def _set_field(context: Any, builder: Any, sig: Any, arguments: Any, name: str) -> None:
     value = context.cast(builder, arguments[1], sig.args[1], sig.args[0].field_type(name))
     builder.store(value, _field_pointer(context, builder, sig.args[0], arguments[0], name))
+
+
+@type_callable(len)
+def _type_length(context: Any) -> Any:
+    return lambda span: types.int64 if isinstance(span, Span) else None
+
+
+@lower_builtin(len, Span)
+def _span_length(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+    return builder.extract_value(arguments[0], 1)
 
 
 @lower_getattr(Span, "size")

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
 from .bundle import Reals
-from .intrinsics import prefetch_once
+from .intrinsics import address_of, prefetch_once, signed
 from .jit import inner
 from .structures import CHUNK, Calendar, Part
 
@@ -45,9 +43,9 @@ def _scatter(state: Reals, base: int, targets: Any, weights: Reals, start: int, 
 @inner
 def _fetch(values: Any, start: int, stop: int, per_line: int) -> None:
     while start < stop:
-        prefetch_once(values, start)
+        prefetch_once(address_of(values, start))
         start += per_line
-    prefetch_once(values, stop - 1)
+    prefetch_once(address_of(values, stop - 1))
 
 
 @inner
@@ -64,8 +62,8 @@ def deliver(part: Part, tick: int) -> None:
     for done in range(-_AHEAD, count):
         if done + _AHEAD < count:
             run = runs[ahead]
-            table, start = tables[run.table], np.int64(run.start)
-            stop = start + min(np.int64(run.length), _FETCHED)
+            table, start = tables[run.table], signed(run.start)
+            stop = start + min(signed(run.length), _FETCHED)
             if table.narrow.size:
                 _fetch(table.narrow, start, stop, 32)
             else:
@@ -75,7 +73,7 @@ def deliver(part: Part, tick: int) -> None:
             ahead = ahead + 1 if (ahead + 1) & (CHUNK - 1) else following[ahead // CHUNK] * CHUNK
         if done >= 0:
             run = runs[at]
-            table, start = tables[run.table], np.int64(run.start)
+            table, start = tables[run.table], signed(run.start)
             if table.narrow.size:
                 _scatter(state, table.base, table.narrow, table.weights, start, start + run.length)
             else:

@@ -5,7 +5,7 @@ arrive, so a thread that is briefly slow holds nobody up.
 """
 
 from .delivery import schedule
-from .intrinsics import call_address, load_acquire, prefetch
+from .intrinsics import address_of, call_address, load_acquire, prefetch
 from .jit import inner
 from .structures import CHUNK, FLAG_STRIDE, MAIL_SLOTS, Engine, Part
 
@@ -22,7 +22,7 @@ def mail_start(engine: Engine, part_index: int, window: int) -> int:
 @inner
 def wait_for(engine: Engine, window: int) -> bool:
     """Wait until every part has published the window. Return False if asked to give up."""
-    published, parts = engine.published, engine.parts.size
+    published, parts = engine.published, len(engine.parts)
     for other in range(parts):
         spins = 0
         while load_acquire(published, other * FLAG_STRIDE) <= window:
@@ -55,7 +55,7 @@ def _merge_mail(engine: Engine, part: Part, steps: int) -> int:
                 readers[other] += 1
         else:
             readers[sender] += 1
-            prefetch(first_run, spike >> 32)
+            prefetch(address_of(first_run, spike >> 32))
     return count
 
 
@@ -69,7 +69,7 @@ def collect(engine: Engine, part: Part) -> bool:
     for k in range(count):
         if news[k] != END_OF_STEP:
             slot, multiplicity = news[k] >> 32, news[k] & 0xFFFFFFFF
-            prefetch(runs, first_run[slot])
+            prefetch(address_of(runs, first_run[slot]))
             run_count += multiplicity * (first_run[slot + 1] - first_run[slot])
             spike_count += multiplicity
     chunks = run_count // CHUNK + min(run_count, calendar.count.size)

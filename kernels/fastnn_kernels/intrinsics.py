@@ -1,13 +1,17 @@
 """Scalar operations that Numba lacks, as target-neutral LLVM IR."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from .bundle import element_pointer
 
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+"""Numba's int() leaves an unsigned value unsigned, and mixing those with signed ones gives floats."""
 _WORD, _HALF_WORD = ir.IntType(64), ir.IntType(32)
 
 
@@ -33,22 +37,34 @@ def store_release(typing: Any, words: Any, index: Any, value: Any) -> Any:
     return types.void(words, types.int64, types.int64), lower
 
 
+@intrinsic
+def address_of(typing: Any, container: Any, index: Any) -> Any:
+    """The address of an element of a span or array. Any index will do."""
+
+    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+        return builder.ptrtoint(
+            element_pointer(context, builder, container, arguments[0], arguments[1], count=0), _WORD
+        )
+
+    return types.int64(container, types.int64), lower
+
+
 def _prefetcher(locality: int) -> Any:
     @intrinsic
-    def hint(typing: Any, container: Any, index: Any) -> Any:
+    def hint(typing: Any, address: Any) -> Any:
         def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
-            pointer = element_pointer(context, builder, container, *arguments, count=0)
             options = (_HALF_WORD(0), _HALF_WORD(locality), _HALF_WORD(1))  # a read of data
-            call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(pointer, cgutils.voidptr_t), *options)
+            pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
+            call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, *options)
             return context.get_dummy_value()
 
-        return types.void(container, types.int64), lower
+        return types.void(types.int64), lower
 
     return hint
 
 
 prefetch = _prefetcher(3)
-"""Fetch an element's cache line. Any index is safe."""
+"""Fetch the cache line at an address, which need not be valid."""
 prefetch_once = _prefetcher(0)
 """The same for data that is read once, and should push nothing out of the outer caches."""
 

@@ -33,7 +33,9 @@ class _LanesModel(models.PrimitiveModel):
 
 def broadcast(builder: Any, scalar: Any, width: int) -> Any:
     blank = ir.VectorType(scalar.type, width)(ir.Undefined)
-    return builder.shuffle_vector(builder.insert_element(blank, scalar, _INDEX(0)), blank, ir.VectorType(_INDEX, width)(None))
+    return builder.shuffle_vector(
+        builder.insert_element(blank, scalar, _INDEX(0)), blank, ir.VectorType(_INDEX, width)(None)
+    )
 
 
 def _first_lanes(*operands: Any) -> Any:
@@ -44,7 +46,9 @@ def _spread(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
     """The operands, with each scalar cast to the lanes' type and broadcast."""
     lanes = _first_lanes(*kinds)
     return [
-        value if isinstance(kind, Lanes) else broadcast(builder, context.cast(builder, value, kind, lanes.dtype), lanes.count)
+        value
+        if isinstance(kind, Lanes)
+        else broadcast(builder, context.cast(builder, value, kind, lanes.dtype), lanes.count)
         for kind, value in zip(kinds, values, strict=True)
     ]
 
@@ -121,7 +125,7 @@ load = loader(WIDTH)
 
 
 class _VolatileStore(ir.StoreInstr):
-    """LLVM would turn a plain store of a selection into a masked store, which AMD processors take ten times as long for."""
+    """LLVM would turn a plain store of a selection into a masked store, which is slow on AMD processors."""
 
     def descr(self, text: list[str]) -> None:
         super().descr(text)
@@ -144,7 +148,9 @@ def store(typing: Any, container: Any, index: Any, value: Any) -> Any:
 def splat(typing: Any, like: Any, value: Any) -> Any:
     """`value` in lanes like those given, or like those that `load` reads from the span given."""
     lanes = like if isinstance(like, Lanes) else Lanes(like.dtype, WIDTH)
-    return lanes(like, like.dtype), lambda context, builder, sig, arguments: broadcast(builder, arguments[1], lanes.count)
+    return lanes(like, like.dtype), lambda context, builder, sig, arguments: broadcast(
+        builder, arguments[1], lanes.count
+    )
 
 
 @intrinsic

@@ -20,7 +20,7 @@ def _tick(part: Part, tick: int, negligible: float) -> None:
             value = load(state, chunk * WIDTH)
             store(state, chunk * WIDTH, select((value < negligible) & (value > -negligible), 0.0, value))
     stages = part.late_stages if tick & 1 else part.stages
-    for k in range(stages.size):
+    for k in range(len(stages)):
         call_address(stages[k].function, stages[k].argument, tick >> 1)
 
 

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
 from .bundle import Bundle, Float64s, Int32s, Int64s, Reals
+from .intrinsics import signed
 from .jit import inner, kernel
 from .structures import Part
 from .tables import sort_by_high_half
@@ -61,7 +60,7 @@ def visit(lookup: Lookup, first: int, last: int, mode: int, scratch: Any) -> Non
 @inner
 def _gather(lookup: Lookup, slot: int, items: Int64s, places: Int64s, delays: Int64s) -> int:
     count = 0
-    for index in range(lookup.shares.size):
+    for index in range(len(lookup.shares)):
         share = lookup.shares[index]
         part, target_at = share.part, share.target_at
         table = part.tables[lookup.table]
@@ -70,7 +69,7 @@ def _gather(lookup: Lookup, slot: int, items: Int64s, places: Int64s, delays: In
             run = part.runs[position]
             if run.table != lookup.table:
                 continue
-            for place in range(np.int64(run.start), np.int64(run.start) + run.length):
+            for place in range(signed(run.start), signed(run.start) + run.length):
                 offset = shift + (narrow[place] if narrow.size else wide[place])
                 if 0 <= offset < target_at.size and target_at[offset] >= 0:
                     if items.size:  # counting needs no list

@@ -24,7 +24,7 @@ Runs: TypeAlias = Annotated[np.ndarray, RUN]
 
 
 class Table(Bundle):
-    """Synapses from one population onto one part. Targets, either narrow or wide, are offsets from `base` in the state."""
+    """Synapses from one population onto one part. Targets, narrow or wide, are offsets from `base` in the state."""
 
     base: int
     narrow: UInt16s

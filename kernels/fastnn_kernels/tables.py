@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .bundle import Int32s, Int64s, UInt32s
-from .intrinsics import prefetch
+from .intrinsics import address_of, prefetch
 from .jit import inner, kernel
 from .structures import Runs
 
@@ -31,7 +31,7 @@ def claim_places(sources: Int32s, row_of: Int32s, cursors: Int64s, places: UInt3
 @kernel
 def put(column: np.ndarray, places: UInt32s, values: np.ndarray) -> None:
     for k in range(places.size):
-        prefetch(column, places[min(k + _AHEAD, places.size - 1)])
+        prefetch(address_of(column, places[min(k + _AHEAD, places.size - 1)]))
         column[places[k]] = values[k]
 
 
@@ -53,9 +53,9 @@ def sort_by_high_half(items: Any, spare: Any, count: int, buckets: Any) -> None:
         for digit in range(RADIX):
             buckets[digit], total = total, total + buckets[digit]
         for k in range(count):
-            digit = np.uint8(spare[k] >> shift)
-            items[np.uint64(buckets[digit])] = spare[k]
-            buckets[digit] += 1
+            bucket = np.uint8(spare[k] >> shift)
+            items[np.uint64(buckets[bucket])] = spare[k]
+            buckets[bucket] += 1
 
 
 @inner
@@ -68,7 +68,13 @@ def _reorder(column: Any, start: int, length: int, items: Int64s, spare: Any) ->
 
 @kernel
 def sort_rows(
-    bounds: Int64s, delays: np.ndarray, targets: np.ndarray, weights: np.ndarray, scratch: Any, runs: Runs, counts: Int64s
+    bounds: Int64s,
+    delays: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    scratch: Any,
+    runs: Runs,
+    counts: Int64s,
 ) -> int:
     """Sort rows by delay and list their runs, with the delay in steps as `ticks`. Return the number of runs."""
     items, spare_items, spare_weights, buckets = scratch

@@ -1,0 +1,92 @@
+"""Timing fastnn, running the peers, and reporting ratios."""
+
+import json
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from fastnn.engine.machine import usable_cores
+from fastnn.summary import table
+
+PEER_SCRIPTS = Path(__file__).with_name("peers")
+
+
+def seconds(function):
+    began = time.perf_counter()
+    function()
+    return time.perf_counter() - began
+
+
+def median_seconds(benchmark, function, rounds):
+    """pytest-benchmark keeps its statistics only when it is enabled, so the median is taken here."""
+    times = []
+    benchmark.pedantic(lambda: times.append(seconds(function)), rounds=rounds)
+    return statistics.median(times)
+
+
+def go_on(sim, duration):
+    """Run, and read the new spikes, so that recording is paid for in full."""
+    start, run = sim.time, sim.run(duration)
+    return [trains.between(start, run.time).times for trains in run.spikes.values()]
+
+
+def json_from(*command, stdin=None):
+    done = subprocess.run(list(map(str, command)), input=stdin, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def in_new_process(*arguments):
+    """What `fastnn bench` measures."""
+    return json_from(sys.executable, "-m", "fastnn", "bench", *arguments, "--json")[0]
+
+
+class Peers:
+    """Each method gives its peer's results, and none without a Python for the peers."""
+
+    def __init__(self, python):
+        self.python = python
+
+    def brian2_command(self, workload, duration, *options):
+        return self.python, PEER_SCRIPTS / "run_brian2.py", workload, "--duration", str(duration), *map(str, options)
+
+    def brian2(self, workload, duration, scale=1):
+        """On one thread and on all, in both precisions."""
+        variants = [(threads, dtype) for threads in sorted({1, usable_cores()}) for dtype in ("float32", "float64")]
+        options = (("--scale", scale, "--threads", threads, "--dtype", dtype) for threads, dtype in variants)
+        return [json_from(*self.brian2_command(workload, duration, *each)) for each in options if self.python]
+
+    def nest(self, workload, duration, warm_up=0, tables=None):
+        """On all cores."""
+        options = ("--duration", duration, "--warm-up", warm_up, "--threads", usable_cores())
+        return (
+            [json_from(self.python, PEER_SCRIPTS / "run_nest.py", workload, *options, stdin=tables)]
+            if self.python
+            else []
+        )
+
+
+class Report:
+    def __init__(self):
+        self._rows = [["Measure", "fastnn", "Beside", "", "Ratio", "Target", ""]]
+
+    def ratio(self, measure, ours, theirs, against, target=None):
+        """A cost, and how many times lower it is than another."""
+        verdict = "" if target is None else "met" if theirs / ours >= target else "MISSED"
+        self._rows.append(
+            [measure, f"{ours:.4g}", against, f"{theirs:.4g}", f"{theirs / ours:.3g}", f"{target or ''}", verdict]
+        )
+
+    def against_fastest(self, measure, ours, results, target, key="seconds_per_model_second"):
+        if results:
+            fastest = min(results, key=lambda result: result[key])
+            self.ratio(measure, ours, fastest[key], fastest["peer"], target)
+
+    def value(self, measure, ours, limit=None):
+        verdict = "" if limit is None else "met" if ours <= limit else "MISSED"
+        self._rows.append([measure, f"{ours:.4g}", "", "", "", "" if limit is None else f"<= {limit}", verdict])
+
+    def __str__(self):
+        return table(self._rows)

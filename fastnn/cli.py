@@ -1,0 +1,159 @@
+"""The `fastnn` command."""
+
+import argparse
+import dataclasses
+import json
+import multiprocessing
+import runpy
+import sys
+import traceback
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from . import checks, zoo
+from .model.network import Network
+from .store.run import Run
+from .summary import summary, table
+from .version import __version__
+
+_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        options.command(options)
+    except (ValueError, TypeError, OSError, MemoryError, FloatingPointError) as error:
+        print(f"fastnn: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("fastnn: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("fastnn", description="A fast, reproducible neural network simulator.")
+    parser.add_argument("--version", action="version", version=f"fastnn {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="command")
+
+    network = argparse.ArgumentParser(add_help=False)
+    network.add_argument("network", help=f"one of {', '.join(zoo.NETWORKS)}, or a .py file that defines network()")
+    network.add_argument("--duration", type=float, default=1000.0, metavar="MS", help="model time (default: 1000)")
+    network.add_argument("--scale", type=float, help="multiplies the number of neurons")
+    network.add_argument("--seed", type=int, help="the zoo's default is 1")
+    network.add_argument("--dtype", choices=["float32", "float64"], help="the default is float32")
+    figure = argparse.ArgumentParser(add_help=False)
+    figure.add_argument("--plot", type=Path, metavar="FILE", help="save a figure, such as run.png")
+    figure.add_argument("--window", type=float, nargs=2, metavar=("START", "STOP"), help="the ms that the figure shows")
+    figure.add_argument("--overwrite", action="store_true", help="replace files that exist")
+
+    run = commands.add_parser("run", parents=[network, figure], help="simulate a network")
+    run.add_argument(
+        "--store", type=Path, metavar="FILE", help="the HDF5 file to write; without it, only a summary is kept"
+    )
+    run.add_argument("--threads", type=int, help="the most threads to use")
+    run.set_defaults(command=_run)
+
+    show = commands.add_parser("show", parents=[figure], help="summarise a run file")
+    show.add_argument("file", type=Path)
+    show.add_argument("--trial", type=int, default=None, help="the default is the latest")
+    show.set_defaults(command=_show)
+
+    bench = commands.add_parser("bench", parents=[network], help="measure build time, speed and memory")
+    bench.add_argument("--threads", type=int, nargs="+", default=[None], help="each is measured in a new process")
+    bench.add_argument("--warm-up", type=float, default=0.0, metavar="MS", help="model time before the timing starts")
+    bench.add_argument("--repeats", type=int, default=1, help="time this many durations, and take the median")
+    bench.add_argument("--json", action="store_true", help="print a JSON list")
+    bench.set_defaults(command=_bench)
+    return parser
+
+
+def _network(options: argparse.Namespace) -> Network:
+    name = options.network
+    given = {key: getattr(options, key) for key in ("scale", "seed", "dtype") if getattr(options, key) is not None}
+    if name in zoo.NETWORKS:
+        return zoo.NETWORKS[name](**given)
+    if not name.endswith(".py"):
+        raise ValueError(checks.unknown(name, zoo.NETWORKS, "The zoo", "network") + " A file's name must end in .py.")
+    script = Path(name).resolve(strict=True)
+    sys.path.insert(0, str(script.parent))  # as Python does for a script, so that it finds the modules beside it
+    try:
+        make = runpy.run_path(str(script)).get("network")
+        network = make(**given) if callable(make) else None
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(script)]
+        raise ValueError(f"{name}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}") from error
+    if not isinstance(network, Network):
+        raise ValueError(f"{name} must define a function network() that returns a Network.")
+    return network
+
+
+def _run(options: argparse.Namespace) -> None:
+    from .engine.simulator import Simulator
+
+    network = _network(options)
+    network.clock.steps(options.duration, "duration")
+    _check_outputs(options, store=options.store)
+    sim = Simulator(network, store=options.store, overwrite=options.overwrite, threads=options.threads)
+    _report(sim.run(options.duration), options)
+
+
+def _show(options: argparse.Namespace) -> None:
+    from .store.file import load
+
+    run = load(options.file)
+    _check_outputs(options)
+    _report(run if options.trial is None else run.trials[options.trial], options)
+
+
+def _check_outputs(options: argparse.Namespace, store: Path | None = None) -> None:
+    """Refuse now what would otherwise fail after a long run."""
+    for path in filter(None, (store, options.plot)):
+        checks.new_file(path, options.overwrite, "--overwrite")
+    if options.plot:
+        from matplotlib.backend_bases import FigureCanvasBase
+
+        if options.plot.suffix[1:].lower() not in (kinds := FigureCanvasBase.get_supported_filetypes()):
+            raise ValueError(f"--plot {options.plot} must end in one of: {', '.join(kinds)}.")
+
+
+def _report(run: Run, options: argparse.Namespace) -> None:
+    print(summary(run))
+    if options.plot:
+        import matplotlib as mpl
+
+        mpl.use("agg")
+        from . import plot
+
+        plot.overview(run, *options.window or ()).savefig(options.plot, dpi=130)
+
+
+def _measure(options: argparse.Namespace, threads: int | None) -> dict[str, Any]:
+    from .measure import measure
+
+    repeats = checks.whole(options.repeats, "repeats", low=1)
+    measured = measure(_network(options), options.duration, options.warm_up, threads, repeats)
+    return {"network": options.network, **dataclasses.asdict(measured)}
+
+
+def _bench(options: argparse.Namespace) -> None:
+    results = []
+    for threads in options.threads:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:  # a new process has its own peak
+            results.append(process.submit(_measure, options, threads).result())
+    if options.json:
+        print(json.dumps(results, indent=2))
+        return
+    columns = {
+        "Threads": "{threads}",
+        "Build (s)": "{build_seconds:.2f}",
+        "Compile (s)": "{compile_seconds:.2f}",
+        "s per model s": "{seconds_per_model_second:.4g}",
+        "Events per s": "{events_per_second:,.0f}",
+        "Peak memory (GB)": "{peak_memory_gb:.2f}",
+    }
+    print("{network}: {neurons:,} neurons, {synapses:,} synapses".format(**results[0]))
+    print(table([list(columns), *([cell.format(**result) for cell in columns.values()] for result in results)]))

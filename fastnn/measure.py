@@ -1,0 +1,63 @@
+"""Measuring how fast a network builds and runs."""
+
+import statistics
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from .engine.simulator import Simulator
+from .model.network import Network
+
+
+@dataclass(frozen=True)
+class Measurement:
+    threads: int
+    neurons: int
+    synapses: int
+    build_seconds: float
+    compile_seconds: float
+    seconds_per_model_second: float
+    events_per_second: float
+    peak_memory_gb: float
+    rates_hz: dict[str, float]
+
+
+def peak_memory() -> int:
+    """The most bytes that this process has held."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    if sys.platform == "linux":  # getrusage would count what the parent held when it started this process
+        status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+        return int(status["VmHWM"].split()[0]) * 1024
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def measure(network: Network, duration: float, warm_up: float, threads: int | None, repeats: int = 1) -> Measurement:
+    """Time `duration` ms after `warm_up` ms, with the spikes read back, and take the median of the repeats."""
+    network.clock.positive_steps(duration, "duration")
+    sim = Simulator(network, threads=threads)
+    before = run = sim.run(warm_up)
+    seconds = []
+    for _ in range(repeats):
+        began, start = time.perf_counter(), sim.time
+        run = sim.run(duration)
+        for trains in run.spikes.values():
+            _ = trains.between(start, run.time).times
+        seconds.append(time.perf_counter() - began)
+    windows = {name: trains.between(warm_up, run.time) for name, trains in run.spikes.items() if len(trains)}
+    return Measurement(
+        threads=sim.threads,
+        neurons=sum(run.populations.values()),
+        synapses=run.synapses,
+        build_seconds=run.timings.build,
+        compile_seconds=run.timings.compile,
+        seconds_per_model_second=statistics.median(seconds) / duration * 1000,
+        events_per_second=(run.timings.synaptic_events - before.timings.synaptic_events) / sum(seconds),
+        rates_hz={name: float(trains.rates().mean()) for name, trains in windows.items()},
+        peak_memory_gb=peak_memory() / 1e9,
+    )

@@ -1,0 +1,19 @@
+import matplotlib as mpl
+import pytest
+from hypothesis import HealthCheck, settings
+
+from fastnn.engine import machine, stepper, synapses
+
+mpl.use("agg")
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def many_cores(monkeypatch):
+    """Give a simulator every thread that it asks for, and use them however little work there is."""
+    monkeypatch.setattr(machine, "usable_cores", lambda: 64)
+    monkeypatch.setattr(stepper, "_WORTH_WAKING_SECONDS", 0)
+    monkeypatch.setattr(synapses, "_WORTH_THREADS", 0)

@@ -1,0 +1,110 @@
+"""The command, the progress bar and the plots."""
+
+import json
+import sys
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+import fastnn as fnn
+from fastnn import progress
+from fastnn.cli import main
+from networks import busy
+
+SCRIPT = """
+import fastnn as fnn
+
+def network():
+    net = fnn.Network(seed=1)
+    net.record(net.add("mine", fnn.LIF({arguments}), 5))
+    return net
+"""
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("name", fnn.zoo.NETWORKS)
+def test_run_stores_what_show_reports(name, capsys):
+    assert main(["run", name, "--scale", "0.02", "--duration", "100", "--store", "run.h5"]) == 0
+    ran = capsys.readouterr()
+    assert main(["show", "run.h5", "--plot", "run.png"]) == 0
+    assert (capsys.readouterr().out, ran.err) == (ran.out, "")
+    for population, trains in fnn.load("run.h5").spikes.items():
+        assert [population, f"{len(trains):,}", f"{trains.total:,}", f"{trains.rates().mean():.2f}"] in map(
+            str.split, ran.out.splitlines()
+        )
+    assert plt.imread("run.png").std() > 0
+
+
+def test_run_takes_a_script(tmp_path):
+    (tmp_path / "model.py").write_text(SCRIPT.format(arguments="i_bias=500"))
+    assert main(["run", "model.py", "--store", "run.h5"]) == 0
+    assert fnn.load("run.h5").spikes["mine"].total > 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run brunnel", "Did you mean 'brunel'"),
+        ("run missing.py", "missing.py"),
+        ("run empty.py", "must define a function network()"),
+        ("run broken.py", "broken.py, line 6: ValueError: LIF: tau_m=-1"),
+        ("run cuba --duration 0.25 --store new.h5", "use 0.2 or 0.3"),
+        ("run cuba --store empty.py", "--overwrite"),
+        ("run cuba --store new.h5 --plot figure.txt", "must end in one of"),
+        ("run cuba --store nowhere/new.h5", "does not exist"),
+        ("show missing.h5", "no file missing.h5"),
+    ],
+)
+def test_mistakes_get_one_line_and_leave_no_file(tmp_path, capsys, arguments, message):
+    (tmp_path / "empty.py").write_text("")
+    (tmp_path / "broken.py").write_text(SCRIPT.format(arguments="tau_m=-1"))
+    assert main(arguments.split()) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not (tmp_path / "new.h5").exists()
+
+
+def test_bench_measures_each_number_of_threads(capsys):
+    assert main(["bench", "cuba", "--scale", "0.1", "--duration", "200", "--threads", "1", "2", "--json"]) == 0
+    one, two = json.loads(capsys.readouterr().out)
+    assert (one["threads"], one["neurons"], one["rates_hz"]) == (1, 400, two["rates_hz"])
+    assert one["synapses"] == pytest.approx(32_000, rel=0.03)
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_the_progress_bar_shows_only_on_a_terminal(monkeypatch, capsys, is_terminal):
+    monkeypatch.setattr(progress, "_PATIENCE", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    fnn.Simulator(fnn.zoo.cuba()).run(30_000)
+    shown = capsys.readouterr().err
+    assert ("Building" in shown, "Simulating" in shown, bool(shown)) == (is_terminal,) * 3
+
+
+def test_a_raster_has_a_dot_for_each_spike():
+    run = fnn.Simulator(busy()).run(50)
+    ax = fnn.plot.raster(run.spikes)
+    inh = run.spikes["inh"]
+    np.testing.assert_array_equal(ax.lines[1].get_xydata().T, [inh.times, inh.ids + 801])
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["exc", "inh", "noise", "cue"]
+
+
+def test_a_dense_raster_is_an_image_of_the_spikes():
+    times = np.linspace(0, 49, 200_000)
+    opacity = (
+        fnn.plot.raster(fnn.SpikeTrains(times, np.zeros(times.size), size=2, stop=100)).images[0].get_array()[..., 3]
+    )
+    assert opacity[0, :580].min() > 0.9
+    assert opacity[0, 600:].max() == opacity[1].max() == 0
+
+
+def test_the_rate_plot_is_in_hertz():
+    trains = fnn.SpikeTrains([1, 10, 10, 15], [0, 0, 1, 1], stop=25)
+    assert fnn.plot.rate(trains, 10).patches[0].get_data().values.tolist() == [150, 50]

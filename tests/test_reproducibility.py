@@ -1,0 +1,79 @@
+"""A seed gives one result."""
+
+import functools
+
+import numpy as np
+import pytest
+
+import fastnn as fnn
+from networks import assert_same_bits, busy, contents
+
+
+@functools.cache
+def reference(dtype="float32"):
+    sim = fnn.Simulator(busy(dtype=dtype), threads=1)
+    recorded = contents(sim.run(100))
+    assert recorded["exc.times"].size > 1000
+    assert recorded["inh.times"].size > 100
+    return recorded, wiring(sim)
+
+
+def wiring(sim):
+    return {
+        f"{each.index}.{key}": array
+        for each in sim.network.connections
+        for key, array in sim.synapses(each)._asdict().items()
+    }
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("threads", [2, 3, 7])
+def test_any_number_of_threads_gives_the_same_bits(many_cores, threads, dtype):
+    sim = fnn.Simulator(busy(dtype=dtype), threads=threads)
+    assert sim.threads == threads
+    assert_same_bits(contents(sim.run(100)), reference(dtype)[0])
+    assert_same_bits(wiring(sim), reference(dtype)[1])
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("pieces", [[37.3, 62.7], [0.1] * 1000, [0, 100, 0]])
+def test_splitting_a_run_changes_nothing(pieces, threads):
+    sim = fnn.Simulator(busy(), threads=threads)
+    runs = [sim.run(piece) for piece in pieces]
+    assert_same_bits(contents(runs[-1]), reference()[0])
+
+
+def test_recording_and_reading_change_nothing():
+    net = busy()
+    net.record(net["inh"], "v")
+    sim = fnn.Simulator(net)
+    contents(sim.run(50))
+    sim.get(net["exc"], "v")
+    sim.set(net["ee"], weight=sim.synapses(net["ee"]).weight)
+    recorded = contents(sim.run(50))
+    assert_same_bits({key: recorded[key] for key in reference()[0]}, reference()[0])
+
+
+def test_per_neuron_and_shared_parameters_take_the_same_arithmetic():
+    net = fnn.zoo.coba(0.1)
+    extra = net.add("extra", net["cells"].model, 5)
+    for name in ("exc", "inh"):
+        net.connect(extra, extra, fnn.OneToOne(), net[name].synapse, weight=0)
+    plain, varied = fnn.Simulator(net), fnn.Simulator(net)
+    varied.set(extra, tau_m=[5, 6, 7, 8, 9])
+    assert_same_bits(contents(varied.run(200)), contents(plain.run(200)))
+
+
+def test_another_seed_gives_another_result():
+    assert not np.array_equal(contents(fnn.Simulator(busy(seed=4)).run(100))["exc.ids"], reference()[0]["exc.ids"])
+
+
+def test_a_network_without_a_seed_draws_one_and_keeps_it():
+    net = busy(seed=None)
+    assert net.seed != busy(seed=None).seed
+    assert_same_bits(contents(fnn.Simulator(net).run(20)), contents(fnn.Simulator(busy(seed=net.seed)).run(20)))
+
+
+def test_threads_never_outnumber_cores(monkeypatch):
+    monkeypatch.setattr("fastnn.engine.machine.usable_cores", lambda: 2)
+    assert fnn.Simulator(busy(), threads=16).threads == 2
