@@ -4,13 +4,39 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import zoo
+from .model.definition import NeuronModel, SynapseModel, noise, parameter, state
 from .model.distributions import LogNormal, Normal, Uniform
-from .model.drives import PoissonDrive
+from .model.drives import Current, NoiseCurrent, OUCurrent, PoissonDrive
+from .model.functions import clip, cos, exp, expm1, exprel, log, maximum, minimum, sin, sqrt, tanh, where
 from .model.network import Network
-from .model.neurons import LIF
+from .model.neurons import LIF, AdEx, HodgkinHuxley, Izhikevich, RateUnit
+from .model.plasticity import PlasticityRule, ShortTerm, post_trace, pre_trace
+from .model.rules import STDP, InhibitorySTDP, PowerLawSTDP, RewardSTDP, TripletSTDP, WeightDependentSTDP
 from .model.sources import PoissonSource, SpikeSource
-from .model.synapses import AlphaConductance, AlphaCurrent, Delta, ExpConductance, ExpCurrent
-from .model.wiring import AllToAll, Bernoulli, FixedInDegree, FixedOutDegree, FixedTotal, OneToOne, Pairs, SameAs
+from .model.space import Distance, grid
+from .model.srm import SRM
+from .model.synapses import (
+    NMDA,
+    AlphaConductance,
+    AlphaCurrent,
+    Delta,
+    DoubleExpConductance,
+    DoubleExpCurrent,
+    ExpConductance,
+    ExpCurrent,
+    GapJunction,
+)
+from .model.wiring import (
+    AllToAll,
+    Bernoulli,
+    FixedInDegree,
+    FixedOutDegree,
+    FixedTotal,
+    Matrix,
+    OneToOne,
+    Pairs,
+    SameAs,
+)
 from .spikes.trains import SpikeTrains
 from .store.run import Run
 from .version import __version__
@@ -22,32 +48,74 @@ if TYPE_CHECKING:
 
 __all__ = [
     "LIF",
+    "NMDA",
+    "SRM",
+    "STDP",
+    "AdEx",
     "AllToAll",
     "AlphaConductance",
     "AlphaCurrent",
     "Bernoulli",
+    "Current",
     "Delta",
+    "Distance",
+    "DoubleExpConductance",
+    "DoubleExpCurrent",
     "ExpConductance",
     "ExpCurrent",
     "FixedInDegree",
     "FixedOutDegree",
     "FixedTotal",
+    "GapJunction",
+    "HodgkinHuxley",
+    "InhibitorySTDP",
+    "Izhikevich",
     "LogNormal",
+    "Matrix",
     "Network",
+    "NeuronModel",
+    "NoiseCurrent",
     "Normal",
+    "OUCurrent",
     "OneToOne",
     "Pairs",
+    "PlasticityRule",
     "PoissonDrive",
     "PoissonSource",
+    "PowerLawSTDP",
+    "RateUnit",
+    "RewardSTDP",
     "Run",
     "SameAs",
+    "ShortTerm",
     "Simulator",
     "SpikeSource",
     "SpikeTrains",
+    "SynapseModel",
+    "TripletSTDP",
     "Uniform",
+    "WeightDependentSTDP",
     "__version__",
+    "clip",
+    "cos",
+    "exp",
+    "expm1",
+    "exprel",
+    "grid",
     "load",
+    "log",
+    "maximum",
+    "minimum",
+    "noise",
+    "parameter",
     "plot",
+    "post_trace",
+    "pre_trace",
+    "sin",
+    "sqrt",
+    "state",
+    "tanh",
+    "where",
     "zoo",
 ]
 

@@ -128,6 +128,12 @@ def instance(value: Any, kind: type[Kind], what: str, example: str) -> Kind:
     return value
 
 
+def one_of(value: Any, choices: tuple[str, ...], what: str) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{what}={value!r} must be one of {', '.join(map(repr, choices))}.")
+    return value
+
+
 def name(value: Any, what: str) -> str:
     if not instance(value, str, what, "a string").strip() or not value.isprintable():
         raise ValueError(f"{what}={value!r} must be printable text, and not blank.")

@@ -2,7 +2,7 @@ import matplotlib as mpl
 import pytest
 from hypothesis import HealthCheck, settings
 
-from fastnn.engine import machine, stepper, synapses
+from fastnn.engine import connectome, machine, stepper
 
 mpl.use("agg")
 settings.register_profile(
@@ -16,4 +16,4 @@ def many_cores(monkeypatch):
     """Give a simulator every thread that it asks for, and use them however little work there is."""
     monkeypatch.setattr(machine, "usable_cores", lambda: 64)
     monkeypatch.setattr(stepper, "_WORTH_WAKING_SECONDS", 0)
-    monkeypatch.setattr(synapses, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(connectome, "_WORTH_THREADS", 0)

@@ -24,7 +24,7 @@ def test_get_and_set_follow_the_order_of_a_selection():
 
 @pytest.mark.parametrize("name", ["v_rest", "v_threshold", "v_reset", "refractory", "tau_m", "c_m", "i_bias"])
 def test_setting_a_parameter_equals_building_with_it(name):
-    values = REGULAR.values[name] + np.linspace(0.1, 2, 70)
+    values = REGULAR.parameter_values[name] + np.linspace(0.1, 2, 70)
 
     def network(**changes):
         net = fnn.Network()

@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import checks
 from ..model import values
+from ..model.connecting import weight_domain
 from ..model.distributions import Distribution
 from ..model.handles import Connection, Drive
 from ..model.network import Network
@@ -14,9 +15,9 @@ from ..model.population import Neurons
 from ..model.sources import SpikeSource
 from ..model.values import Concrete, Value
 from .builder import Built
+from .connectome import Synapses
 from .sources import ReplayCohort
 from .streams import realise, stream_key
-from .synapses import Synapses
 
 
 class Access:
@@ -27,19 +28,22 @@ class Access:
     def get(self, owner: Any, name: str) -> np.ndarray:
         built = self._built
         if isinstance(owner, Connection):
-            self._check_names(owner, [name], Synapses._fields)
-            return getattr(self.synapses(owner), name)
+            return self._get_from_connection(owner, name)
         if isinstance(owner, Drive):
             self._check_built(owner, owner in built.drives)
-            self._check_names(owner, [name], owner.input.values)
-            return np.full(len(owner.target), built.drives[owner].values[owner][name])
+            self._check_names(owner, [name], owner.input.parameters)
+            value = built.drives[owner].values[owner][name]
+            return np.array(value) if owner.input.follows_table(name) else np.full(len(owner.target), value)
         cohort, rows = self._cohort(owner, "get")
         if name in rows:
             return built.state.get(owner, rows[name])
         self._check_names(owner, [name], rows | owner.population.model.parameters)
+        if getattr(cohort, "timetable", None):
+            raise ValueError(f"get: {owner.population.name!r} follows a table of rates, and has no single one.")
         return np.full(len(owner), cohort.parameters.of(owner, name))
 
     def set(self, owner: Any, changes: dict[str, Any]) -> None:
+        self._built.was_set = True
         if isinstance(owner, Connection):
             self._set_connection(owner, changes)
         elif isinstance(owner, Drive):
@@ -50,6 +54,24 @@ class Access:
     def synapses(self, connection: Connection) -> Synapses:
         self._check_connection(connection)
         return self._built.connectome.read(connection)
+
+    def normalise(self, connection: Connection, total: float) -> None:
+        self._check_connection(connection)
+        self._built.was_set = True
+        self._built.connectome.normalise(connection, total)
+
+    def _get_from_connection(self, connection: Connection, name: str) -> np.ndarray:
+        self._check_connection(connection)
+        connectome, learning = self._built.connectome, self._built.connectome.learning(connection)
+        rule = learning.rule if learning else connection.learning
+        self._check_names(connection, [name], [*Synapses._fields, *([*rule.states, *rule.parameters] if rule else [])])
+        if rule and name in rule.parameters:
+            return np.full(connectome.size_of(connection), rule.parameter_values[name])
+        return (
+            getattr(connectome.read(connection), name)
+            if name in Synapses._fields
+            else connectome.read(connection, name).weight
+        )
 
     def _set_neurons(self, neurons: Neurons, changes: dict[str, Any]) -> None:
         cohort, rows = self._cohort(neurons, "set")
@@ -65,7 +87,7 @@ class Access:
         for name, given in changes.items():
             domain = (model.parameters.get(name) or population.variables[name]).domain
             value = values.checked(given, f"{owner}: {name}", domain)
-            self._network.check_per_neuron(name, value, len(neurons), owner)
+            self._network.check_per_neuron(model, name, value, len(neurons), owner)
             concrete[name] = self._drawn(value, lambda: len(neurons), domain, name)
         if parameters := {name: value for name, value in concrete.items() if name not in rows}:
             model.check({name: cohort.parameters.of(neurons, name) for name in model.parameters} | parameters)
@@ -75,28 +97,42 @@ class Access:
 
     def _set_drive(self, drive: Drive, changes: dict[str, Any]) -> None:
         self._check_built(drive, drive in self._built.drives)
-        self._check_names(drive, changes, drive.input.values)
+        self._check_names(drive, changes, drive.input.parameters)
         concrete = {}
         for name, given in changes.items():
-            value = values.checked(given, f"set: {name}", drive.input.domains[name])
-            values.check_length(value, len(drive.target), f"set: {name}")
-            concrete[name] = self._drawn(value, lambda: len(drive.target), drive.input.domains[name], name)
+            value = values.checked(given, f"set: {name}", drive.input.domain(name))
+            drive.input.check_shape(name, value, len(drive.target))
+            concrete[name] = self._drawn(value, lambda: len(drive.target), drive.input.domain(name), name)
         self._built.drives[drive].set(drive, concrete)
 
     def _set_connection(self, connection: Connection, changes: dict[str, Any]) -> None:
         self._check_connection(connection)
-        self._check_names(connection, changes, ["weight"])
-        connectome, domain = self._built.connectome, connection.synapse.weights
-        for given in changes.values():
-            weight = values.checked(given, "set: weight", domain)
-            if isinstance(weight, np.ndarray) and weight.shape != (size := connectome.size_of(connection),):
+        connectome, learning = self._built.connectome, self._built.connectome.learning(connection)
+        rule, parameters = learning.rule if learning else connection.learning, {}
+        self._check_names(
+            connection, changes, ["weight", *(["learning", *rule.states, *rule.parameters] if rule else [])]
+        )
+        if rule:
+            parameters = {name: value for name, value in changes.items() if name in rule.parameters}
+            for name in parameters.keys() & {signal.tau for signal in rule.signals.values()}:
+                raise ValueError(f"set: {name} is the time constant of a trace, which cannot change once it is built.")
+            rule = rule.replace(**parameters)
+            checks.flag(changes.get("learning", True), "set: learning")
+        columns = {}
+        for name in (name for name in changes if name not in parameters and name != "learning"):
+            domain = weight_domain(connection.synapse, rule) if name == "weight" else checks.FINITE
+            value = values.checked(changes[name], f"set: {name}", domain)
+            if isinstance(value, np.ndarray) and value.shape != (size := connectome.size_of(connection),):
                 raise ValueError(
-                    f"set: weight has shape {weight.shape}; give one number, or one for each of the {size} synapses, "
+                    f"set: {name} has shape {value.shape}; give one number, or one for each of the {size} synapses, "
                     "in the order of sim.synapses."
                 )
-            connectome.set_weights(
-                connection, self._drawn(weight, lambda: connectome.size_of(connection), domain, "weight")
-            )
+            columns[name] = self._drawn(value, lambda: connectome.size_of(connection), domain, name)
+        if learning:
+            learning.settle()
+            learning.configure(parameters, changes.get("learning", learning.is_learning))
+        for name, concrete in columns.items():
+            connectome.write(connection, concrete, name)
 
     def _drawn(self, value: Value, size: Callable[[], int], domain: checks.Domain, name: str) -> Concrete:
         """Each distribution that is set gives new draws, which the seed and the order of such calls decide."""

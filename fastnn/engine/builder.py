@@ -1,5 +1,7 @@
 """From a network's description to a machine that is ready to step."""
 
+from collections.abc import Collection
+
 from fastnn_kernels.structures import Outbox, Part
 
 from ..model.handles import Drive
@@ -9,15 +11,16 @@ from ..model.sources import PoissonSource
 from ..model.values import Concrete
 from . import sizing
 from .cohorts import NeuronCohort, drawn_parameters
-from .component import Component, Site
+from .component import Component, Phase, Site
+from .connectome import Connectome, return_paths
 from .drives import DriveLayer, drive_layers
 from .layout import CohortPlan, Layout
+from .neuron_inputs import neuron_inputs
 from .projections import plan_projections
-from .recorder import Buffers, recordings_of
+from .recorder import Buffers
 from .sources import PoissonCohort, ReplayCohort
 from .state import State
 from .stepper import Stepper
-from .synapses import Connectome
 from .team import Team
 
 
@@ -25,49 +28,71 @@ class Built:
     """Everything that one simulator runs on."""
 
     def __init__(self, network: Network, threads: int, show_progress: bool | None) -> None:
-        layout, dtype = Layout(network, threads), network.dtype
+        layout, dtype, team = Layout(network, threads), network.dtype, Team(threads)
         sizing.check_neurons(network, layout)
-        projections = plan_projections(network.connections, layout, network.clock)
+        returns = return_paths(network.connections)
+        projections = plan_projections([*network.connections, *returns.values()], layout, network.clock)
         sizing.check_synapses(network, layout, projections)
 
         self.state = State(layout, dtype)
-        self.site = site = Site(
-            network.clock, network.seed, dtype, layout, self.state, [Outbox(dtype) for _ in range(threads)]
-        )
+        outboxes = [Outbox(dtype) for _ in range(threads)]
+        self.site = site = Site(network.clock, network.seed, dtype, layout, self.state, outboxes)
         parameters = {population: drawn_parameters(site, population) for population in network.populations}
         self.state.initialise(network, parameters)
         self.cohorts = {plan: _cohort(site, plan, parameters) for plan in layout.cohorts}
         self.replay = next((each for each in self.cohorts.values() if isinstance(each, ReplayCohort)), None)
         layers = drive_layers(site, network.drives)
         self.drives: dict[Drive, DriveLayer] = {drive: layer for layer in layers for drive in layer.drives}
-        self._components: list[Component] = [*self.cohorts.values(), *layers]
-        self.recordings = recordings_of(network)
-        self.buffers = Buffers(site, network, self.recordings)
-
-        early: list[Component] = [*(layer for layer in layers if not layer.late), *self.cohorts.values()]
-        parts = [
-            Part(
-                dtype,
-                stages=[component.stages[part] for component in early],
-                late_stages=[layer.stages[part] for layer in layers if layer.late] + self.buffers.stages(part),
-            )
-            for part in range(threads)
-        ]
-        team = Team(threads)
         self.connections = len(network.connections)
-        self.connectome = Connectome(site, projections, parts, team, show_progress)
-        self.stepper = Stepper(site, parts, self.buffers.spikes.log, team, sizing.step_seconds(network) + 1e-7)
+        self.connectome = Connectome(site, projections, returns, team, show_progress)
+        self.buffers = Buffers(site, network, self.connectome)
+
+        owners = [self.connectome, *self.cohorts.values(), *layers, *self.connectome.transmissions.values()]
+        helpers = [getattr(owner, name, None) for owner in owners for name in ("timetable", "publisher")]
+        inputs = [component for plan in layout.cohorts for component in neuron_inputs(site, plan)]
+        self._components: list[Component] = sorted(
+            [*owners, *filter(None, helpers), *inputs], key=lambda each: each.phase
+        )
+        self.was_set = True
+        """Whether the state may have been changed since the last step."""
+        parts = [self._part(index) for index in range(threads)]
+        ticks = [each for part in self.connectome.parts for each in part.ticks]
+        self.stepper = Stepper(site, parts, self.buffers.spikes.log, team, sizing.step_seconds(network) + 1e-7, ticks)
+
+    def _part(self, index: int) -> Part:
+        synapses, staged = self.connectome.parts[index], [each for each in self._components if each.stages]
+        return Part(
+            self.site.dtype,
+            tables=[own.table for own in synapses.tables],
+            first_run=synapses.first_run,
+            runs=synapses.runs,
+            stages=[each.stages[index] for each in staged if each.phase < Phase.LATE_INPUT],
+            late_stages=[each.stages[index] for each in staged if each.phase == Phase.LATE_INPUT]
+            + self.buffers.stages(index),
+        )
+
+    @property
+    def events(self) -> int:
+        return self.stepper.events + sum([each.events for each in self.connectome.transmissions.values()])
+
+    def restart(self, kept: Collection[str]) -> None:
+        self.state.restore(kept)
+        self.stepper.clear()
+        for component in self._components:
+            component.restart(kept)
 
     def begin_trial(self, trial: int) -> None:
         for component in self._components:
             component.begin_trial(trial)
         self.buffers.begin_trial()
-        self.sync_epoch()
+        self.was_set = True
 
-    def sync_epoch(self) -> None:
-        for cohort in self.cohorts.values():
-            for bundle in cohort.bundles if isinstance(cohort, NeuronCohort) else ():
-                bundle.epoch = self.state.epoch
+    def prepare(self, step: int) -> None:
+        """Get ready to go on from a step."""
+        if self.state.move_epoch(step) or self.was_set:
+            for component in self._components:
+                component.refresh(step)
+            self.was_set = False
 
 
 def _cohort(

@@ -15,10 +15,10 @@ from ..clock import LONGEST_REFRACTORY
 from ..model.expression import DT, Expr
 from ..model.population import Neurons, Population
 from ..model.values import Concrete
-from .codegen import program
 from .component import Component, Site, stage
 from .constants import evaluate
 from .layout import CohortPlan, blocks_for
+from .neuron_code import neuron_program
 from .streams import realise, stream_key
 
 
@@ -26,7 +26,7 @@ def drawn_parameters(site: Site, population: Population) -> dict[str, Concrete]:
     """The parameters of a population's model and of its synapses, with the distributions drawn."""
     model, channels = population.model, site.layout.channels[population]
     owners = [
-        ("", type(model), model.values),
+        ("", type(model), model.parameter_values),
         *((f"{k}.", each.kinetics, each.values) for k, each in enumerate(channels)),
     ]
     drawn = {}
@@ -73,19 +73,23 @@ class NeuronCohort(Component):
     def __init__(self, site: Site, plan: CohortPlan, drawn: dict[Population, dict[str, Concrete]]) -> None:
         assert plan.dynamics is not None
         self._site, self._size = site, plan.size
-        self._program = program(plan.dynamics)
+        self._program = neuron_program(plan.dynamics)
         self.parameters = Parameters(plan, drawn)
         self._known: dict[Expr, Any] = {}
         self._constants = [Constant(site.dtype) for _ in self._program.constants]
-        self.bundles = [self._bundle(plan, part) for part in range(site.layout.parts)]
-        self._refresh({"refractory", DT.args[0], *self.parameters.values})
+        self._bundles = [self._bundle(plan, part) for part in range(site.layout.parts)]
+        self._derive({"refractory", DT.args[0], *self.parameters.values})
         update = define(self._program.source, "update")
-        self.stages = [stage(update, bundle) for bundle in self.bundles]
+        self.stages = [stage(update, bundle) for bundle in self._bundles]
 
     def set(self, neurons: Neurons, changes: dict[str, Concrete]) -> None:
         for name, value in changes.items():
             self.parameters.set(neurons, name, value)
-        self._refresh(changes)
+        self._derive(changes)
+
+    def refresh(self, step: int) -> None:
+        for bundle in self._bundles:
+            bundle.epoch = self._site.state.epoch
 
     def _bundle(self, plan: CohortPlan, part: int) -> Cohort:
         site, blocks = self._site, self._site.layout.blocks_of(plan, part)
@@ -105,7 +109,7 @@ class NeuronCohort(Component):
             outbox=site.outboxes[part],
         )
 
-    def _refresh(self, changed: Collection[str]) -> None:
+    def _derive(self, changed: Collection[str]) -> None:
         """Work out again whatever depends on the changed parameters."""
 
         def is_stale(expr: Expr) -> bool:
@@ -121,9 +125,9 @@ class NeuronCohort(Component):
         if "refractory" in changed:
             steps = clock.nearest_steps(values.get("refractory", 0.0), "refractory", LONGEST_REFRACTORY)
             lanes = self._lanes(steps, np.int32)
-            for bundle in self.bundles:
+            for bundle in self._bundles:
                 bundle.refractory, bundle.refractory_mask = lanes
-        for bundle in self.bundles:
+        for bundle in self._bundles:
             bundle.uniform = not any(constant.mask for constant in self._constants)
 
     def _lanes(self, value: Concrete, dtype: Any, old: np.ndarray | None = None) -> tuple[np.ndarray, int]:

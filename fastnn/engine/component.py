@@ -1,8 +1,9 @@
-"""What cohorts, sources and drives share: each does its work in the loop through one stage per part."""
+"""What cohorts, drives and plastic connections share: each does its work in the loop through one stage per part."""
 
-from collections.abc import Callable
+import enum
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,10 +15,16 @@ from ..clock import Clock
 from .layout import Layout
 from .state import State
 
+NEGLIGIBLE = {"float32": 1e-30, "float64": 1e-290}
+"""Decaying values below this are set to zero, before they turn subnormal and slow."""
+
 
 @dataclass(frozen=True)
 class Site:
     """What every component is built on."""
+
+    MOST_STEPS_APART: ClassVar[int] = 32
+    """How far one part can run ahead of what it has heard from another."""
 
     clock: Clock
     seed: int
@@ -32,9 +39,27 @@ def stage(function: Callable[[Any, int], None], bundle: Bundle) -> Stage:
     return Stage(bundle.real, function=callback(function, bundle._numba_type_).address, argument=bundle.address)
 
 
+class Phase(enum.IntEnum):
+    """The order of stages in a step. Early spikes arrive before all of them, and late ones before LATE_INPUT."""
+
+    FEED = enum.auto()
+    EARLY_INPUT = enum.auto()
+    BEFORE_UPDATE = enum.auto()
+    UPDATE = enum.auto()
+    AFTER_UPDATE = enum.auto()
+    LATE_INPUT = enum.auto()
+
+
 class Component:
+    phase = Phase.UPDATE
     stages: list[Stage]
-    """One for each part."""
+    """One for each part, or none."""
+
+    def restart(self, kept: Collection[str]) -> None:
+        """Go back to the initial state, except in the variables named."""
 
     def begin_trial(self, trial: int) -> None:
         """Get ready to run from time 0."""
+
+    def refresh(self, step: int) -> None:
+        """Take note that the state may have been set."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model.expression import BINARY, Expr
+from ..model.expression import OPERATIONS, Expr
 from ..model.values import Concrete
 
 _TAYLOR_TERMS = 12
@@ -21,7 +21,8 @@ def evaluate(expr: Expr, parameters: Mapping[str, Concrete], known: dict[Expr, A
         return parameters[expr.args[0]]
     if expr not in known:
         arguments = (evaluate(arg, parameters, known) if isinstance(arg, Expr) else arg for arg in expr.args)
-        known[expr] = _OPERATIONS[expr.op](*arguments)
+        with np.errstate(all="ignore"):  # as in a kernel; both sides of a `where` are worked out
+            known[expr] = _OPERATIONS[expr.op](*arguments)
     return known[expr]
 
 
@@ -50,7 +51,7 @@ def _curvature(decay: Concrete) -> Concrete:
     return (np.expm1(decay) - decay) / decay**2
 
 
-_OPERATIONS: dict[str, Any] = BINARY | {
+_OPERATIONS: dict[str, Any] = OPERATIONS | {
     "integral": mean_exponential,
     "entry": lambda matrix, row, column: matrix[..., row, column][()],
     "curvature": _curvature,

@@ -1,104 +1,144 @@
-"""Poisson drives. Those that reach different neurons in the same way are merged into one stage."""
+"""Drives. Those that reach different neurons in the same way are merged into one stage."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
 from fastnn_kernels.bundle import aligned_zeros
-from fastnn_kernels.drives import SPAN, WORD_RANGE, PoissonInput, add_poisson_input
+from fastnn_kernels.currents import Injection, inject
+from fastnn_kernels.drives import PoissonInput, add_poisson_input
+from fastnn_kernels.spans import SPAN
 
+from ..model.drives import Current, PoissonDrive
 from ..model.handles import Drive
 from ..model.values import Concrete
-from .component import Component, Site, stage
+from .component import Component, Phase, Site, stage
+from .inputs import SpanLayout, Timetable, spread
 from .streams import realise, stream_key
 
 _MOST_EDGES = 128
 _MOST_EDGES_PER_NEURON = 32
-_RARELY = 5e-4
-
-
-def _edges(means: np.ndarray, most: int) -> np.ndarray:
-    """Row k holds, for each mean, the highest word that gives more than k events.
-
-    There are enough rows, up to `most`, that few words pass them all and have to be settled one by one.
-    """
-    term, beyond, rows = np.exp(-means), -np.expm1(-means), []
-    while True:
-        rows.append((np.ceil(beyond * WORD_RANGE - 0.5) - 1).clip(-1).astype(np.int32))
-        if len(rows) == most or beyond.max(initial=0, where=means < most) < _RARELY:
-            return np.stack(rows)
-        term = term * means / len(rows)
-        beyond = beyond - term
+_FLOAT64 = np.dtype(np.float64)
 
 
 class DriveLayer(Component):
-    def __init__(self, site: Site, drives: list[Drive]) -> None:
-        self._site, self.drives = site, drives
-        layout, first = site.layout, drives[0]
-        row, self.late = layout.input_of(first.target.population, first.channel)
-        slots = {drive: layout.slots_of(drive.target) for drive in drives}
-        spans = np.unique(np.concatenate(list(slots.values())) // SPAN) * SPAN
-        self._entries = {
-            drive: (np.searchsorted(spans, own, "right") - 1) * SPAN + own % SPAN for drive, own in slots.items()
-        }
-        self._weights, self._means = aligned_zeros(spans.size * SPAN, site.dtype), np.zeros(spans.size * SPAN)
-        self._bundles = []
-        for part, state in enumerate(site.state.parts):
-            own = np.flatnonzero(layout.part_of(spans) == part)
-            bundle = PoissonInput(site.dtype, state=state, slots=spans[own], entries=own * SPAN, weights=self._weights)
-            bundle.addresses, bundle.scratch = (
-                row * layout.stride + layout.column_of(spans[own]),
-                aligned_zeros(2 * SPAN, np.int32),
-            )
-            bundle.start, bundle.stop = first.start, first.stop
-            self._bundles.append(bundle)
-        self.values: dict[Drive, dict[str, Concrete]] = {drive: {} for drive in drives}
-        for drive in drives:
-            for name, value in drive.input.values.items():
-                key = stream_key(site.seed, "drive", drive.index, name)
-                self._write(
-                    drive,
-                    name,
-                    realise(value, key, drive.target.indices, drive.input.domains[name], f"{drive}: {name}"),
-                )
-        self._tabulate()
-        self.stages = [stage(add_poisson_input, bundle) for bundle in self._bundles]
+    def __init__(self, site: Site, drives: list[Drive], table_type: np.dtype) -> None:
+        self._site, self.drives, first = site, drives, drives[0]
+        row, late = site.layout.input_of(first.target.population, first.channel)
+        self.phase = Phase.LATE_INPUT if late else Phase.EARLY_INPUT
+        slots = {drive: site.layout.slots_of(drive.target) for drive in drives}
+        self._spans = SpanLayout(site, np.concatenate(list(slots.values())), row, first.start, first.stop)
+        self._places = {drive: self._spans.places(own) for drive, own in slots.items()}
+        self.values = {drive: self._drawn(drive) for drive in drives}
+        self.timetable = (
+            Timetable(table_type, site.layout.parts, first.start, first.every) if _is_timed(first) else None
+        )
+
+    def _drawn(self, drive: Drive) -> dict[str, Concrete]:
+        drawn = {}
+        for name, value in drive.input.parameter_values.items():
+            key = stream_key(self._site.seed, "drive", drive.index, name)
+            drawn[name] = realise(value, key, drive.target.indices, drive.input.domain(name), f"{drive}: {name}")
+        return drawn
 
     def set(self, drive: Drive, changes: dict[str, Concrete]) -> None:
-        for name, value in changes.items():
-            self._write(drive, name, value)
-        if "rate" in changes:
-            self._tabulate()
+        self.values[drive] |= changes
+        self._write([drive])
+
+    def _write(self, drives: list[Drive]) -> None:
+        """Put these drives' values where the kernel reads them."""
+        raise NotImplementedError
 
     def begin_trial(self, trial: int) -> None:
-        for bundle in self._bundles:
-            bundle.key = stream_key(self._site.seed, "drive", self.drives[0].index, trial)
+        self._spans.set_key(stream_key(self._site.seed, "drive", self.drives[0].index, trial))
 
-    def _write(self, drive: Drive, name: str, value: Concrete) -> None:
-        self.values[drive][name] = value
-        if name == "rate":
-            self._means[self._entries[drive]] = value * (self._site.clock.dt / 1000)
-        else:
-            self._weights[self._entries[drive]] = value
 
-    def _tabulate(self) -> None:
-        rates = [each["rate"] for each in self.values.values()]
-        if all(isinstance(rate, float) and rate == rates[0] for rate in rates):  # other lanes have no weight
-            means, mask = np.full(SPAN, rates[0] * (self._site.clock.dt / 1000)), 0
+class PoissonLayer(DriveLayer):
+    def __init__(self, site: Site, drives: list[Drive]) -> None:
+        super().__init__(site, drives, _FLOAT64)
+        self._weights, self._means = self._spans.arrays(site.dtype), self._spans.arrays(_FLOAT64)
+        self._bundles = []
+        for part, (spans, weights) in enumerate(zip(self._spans.bundles, self._weights, strict=True)):
+            stale = self.timetable.feeds[part].changed if self.timetable else aligned_zeros(1, np.int64)
+            self._bundles.append(PoissonInput(site.dtype, spans=spans, weights=weights, stale=stale))
+            self._bundles[-1].scratch = aligned_zeros(2 * SPAN, np.int32)
+        self._is_shared: bool | None = None
+        self._write(drives)
+        self.stages = [stage(add_poisson_input, bundle) for bundle in self._bundles]
+
+    def _write(self, drives: list[Drive]) -> None:
+        per_step, rates = self._site.clock.dt / 1000, [each["rate"] for each in self.values.values()]
+        for drive in drives:
+            spread(self._weights, self._places[drive], self.values[drive]["weight"])
+            if not self.timetable:
+                spread(self._means, self._places[drive], self.values[drive]["rate"] * per_step)
+        if self.timetable:
+            self._share(np.shape(rates[0])[1:] in ((), (1,)))
         else:
-            means, mask = self._means, -1
-        rows = _edges(means, _MOST_EDGES_PER_NEURON if mask else _MOST_EDGES)
-        edges = aligned_zeros(rows.size, np.int32)
-        edges.reshape(-1, len(rows), SPAN)[:] = rows.reshape(len(rows), -1, SPAN).swapaxes(0, 1)
+            self._share(all(isinstance(rate, float) and rate == rates[0] for rate in rates))
+        means = [bundle.means for bundle in self._bundles]
+        # Lanes that no drive reaches have no weight, so they may share the rate.
+        places = [(np.arange(SPAN), np.arange(SPAN))] * len(means) if self._is_shared else self._places[self.drives[0]]
+        if self.timetable:
+            self.timetable.load(np.multiply(rates[0], per_step), means, places)
+        elif self._is_shared:
+            spread(means, places, rates[0] * per_step)
         for bundle in self._bundles:
-            bundle.means, bundle.edges, bundle.edge_count, bundle.mask = means, edges, len(rows), mask
+            bundle.stale[0] = 1
+
+    def _share(self, is_shared: bool) -> None:
+        """Choose between one table of the distribution for all neurons, and one for each."""
+        for bundle, means in zip(self._bundles, self._means, strict=True) if is_shared != self._is_shared else ():
+            bundle.means = aligned_zeros(SPAN, np.float64) if is_shared else means
+            bundle.most_edges = _MOST_EDGES if is_shared else _MOST_EDGES_PER_NEURON
+            bundle.edges = aligned_zeros(bundle.means.size * bundle.most_edges, np.int32)
+            bundle.edge_counts = aligned_zeros(bundle.means.size // SPAN, np.int64)
+        self._is_shared = is_shared
+
+
+class CurrentLayer(DriveLayer):
+    def __init__(self, site: Site, drives: list[Drive]) -> None:
+        super().__init__(site, drives, site.dtype)
+        is_random = not isinstance(drives[0].input, Current)
+        self._arrays = {
+            name: self._spans.arrays(site.dtype) for name in ["level"] + ["mean", "std", "decay", "kick"] * is_random
+        }
+        self._bundles = [
+            Injection(site.dtype, spans=spans, **{name: arrays[part] for name, arrays in self._arrays.items()})
+            for part, spans in enumerate(self._spans.bundles)
+        ]
+        for bundle in self._bundles:
+            bundle.every = max(drives[0].every, 1) * is_random
+        self._write(drives)
+        self.stages = [stage(inject, bundle) for bundle in self._bundles]
+
+    def _write(self, drives: list[Drive]) -> None:
+        for drive in drives:
+            given, places = self.values[drive], self._places[drive]
+            if self.timetable:
+                self.timetable.load(np.asarray(given["values"]), self._arrays["level"], places)
+            elif "values" in given:
+                spread(self._arrays["level"], places, given["values"])
+            else:
+                exponent = -self._site.clock.dt / given["tau"] if "tau" in given else -np.inf
+                columns = {"decay": np.exp(exponent), "kick": given["std"] * np.sqrt(-np.expm1(2 * exponent))}
+                for name, value in (columns | {"mean": given["mean"], "std": given["std"]}).items():
+                    spread(self._arrays[name], places, value)
+
+
+def _is_timed(drive: Drive) -> bool:
+    return drive.input.follows_table(drive.input.timed) and bool(drive.input.timed)
 
 
 def drive_layers(site: Site, drives: Iterable[Drive]) -> list[DriveLayer]:
     groups: list[list[Drive]] = []
-    newest: dict[Hashable, tuple[list[Drive], np.ndarray]] = {}
+    newest: dict[object, tuple[list[Drive], np.ndarray]] = {}
     for drive in drives:
-        kind = (site.layout.input_of(drive.target.population, drive.channel), drive.start, drive.stop)
+        if not len(drive.target) or _is_timed(drive):
+            groups.append([drive])
+            continue
+        row = site.layout.input_of(drive.target.population, drive.channel)
+        kind = (type(drive.input), row, drive.start, drive.stop, drive.every)
         slots = site.layout.slots_of(drive.target)
         if kind not in newest or newest[kind][1][slots].any():
             groups.append([])
@@ -106,4 +146,7 @@ def drive_layers(site: Site, drives: Iterable[Drive]) -> list[DriveLayer]:
         members, taken = newest[kind]
         members.append(drive)
         taken[slots] = True
-    return [DriveLayer(site, members) for members in groups]
+    return [
+        (PoissonLayer if isinstance(members[0].input, PoissonDrive) else CurrentLayer)(site, members)
+        for members in groups
+    ]

@@ -2,44 +2,21 @@
 
 import functools
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from fastnn_kernels import wiring as kernels
 
 from .. import checks
-from ..clock import LONGEST_DELAY, Clock
+from ..clock import Clock
+from ..model import space
 from ..model import wiring as rules
-from ..model.handles import Connection
-from ..model.values import Concrete, Value
+from ..model.connecting import longest_delay, weight_domain
+from ..model.handles import Connection, PerSynapse
+from ..model.values import Concrete
+from .batches import BATCH, Batch, Workspace, chunks, filled
+from .space import DistanceSampler
 from .streams import realise, stream_key
-
-BATCH = 2**16
-
-
-class Batch(NamedTuple):
-    """Synapses as positions in the connection's slices, each with a serial number that no partition changes."""
-
-    source: np.ndarray
-    target: np.ndarray
-    serial: np.ndarray
-
-
-class Workspace:
-    """One thread's buffers. A batch lasts until the next one is generated."""
-
-    def __init__(self) -> None:
-        self._edges = kernels.Edges(np.dtype(np.float32))
-        self._size = 0
-
-    def edges(self, size: int) -> kernels.Edges:
-        edges = self._edges
-        if size > self._size:
-            self._size = size = max(size, 2 * BATCH)
-            edges.keyed, edges.partner, edges.serial = (np.empty(size, kind) for kind in (np.int32, np.int32, np.int64))
-        edges.count = 0
-        return edges
 
 
 class Wiring:
@@ -60,22 +37,40 @@ class Wiring:
         return self._onto(targets, self._listed_batches(*self.listed))
 
     def weights(self, batch: Batch) -> Concrete:
-        return self._values("weight", self.connection.weight, batch, self.connection.synapse.weights)
+        return self._values(
+            "weight", self.connection.weight, batch, weight_domain(self.connection.synapse, self.connection.learning)
+        )
 
     def delay_steps(self, batch: Batch, clock: Clock) -> np.ndarray:
         delays = self._values("delay", self.connection.delay, batch, checks.ANY_NUMBER)
-        return np.maximum(clock.nearest_steps(delays, "delay", LONGEST_DELAY), 1)
+        return np.maximum(clock.nearest_steps(delays, "delay", longest_delay(self.connection.learning)), 1)
 
-    def _values(self, name: str, value: Value, batch: Batch, domain: checks.Domain) -> Concrete:
+    def _values(self, name: str, value: PerSynapse, batch: Batch, domain: checks.Domain) -> Concrete:
         """A weight or delay, for each synapse of the batch or as one number."""
         if isinstance(value, float):
             return value
+        if callable(value):
+            ends = self._positions
+            lengths = space.distances(ends[0].take(batch.source, axis=0), ends[1].take(batch.target, axis=0), ends[2])
+            values = space.of_distance(value, lengths, f"connect: {name}")
+            (checks.NON_NEGATIVE if name == "delay" else domain).check(values, f"connect: {name}(distance)")
+            return values
         if not isinstance(value, np.ndarray):
             key = stream_key(self._seed, name, self.connection.index)
             return realise(value, key, batch.serial, domain, f"connect: {name}")
         return (
             value[batch.serial] if value.ndim == 1 else np.broadcast_to(value, self._sizes)[batch.source, batch.target]
         )
+
+    @functools.cached_property
+    def _positions(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        source, target = self.connection.source, self.connection.target
+        return source.positions, target.positions, space.shared_periods(source, target)
+
+    @functools.cached_property
+    def _sampler(self) -> DistanceSampler:
+        assert isinstance(self._origin.rule, space.Distance)
+        return DistanceSampler(self._origin.rule, self._origin.source, self._origin.target, self._key)
 
     def _list_pairs(self) -> tuple[np.ndarray, np.ndarray] | None:
         rule, connection = self._origin.rule, self.connection
@@ -113,6 +108,8 @@ class Wiring:
             return self._fixed(targets, own, sources, np.full(targets.size, rule.k), workspace)
         if isinstance(rule, rules.FixedTotal):
             return self._fixed(targets, own, sources, self._in_degrees[targets], workspace)
+        if isinstance(rule, space.Distance):
+            return self._sampler.batches(targets, own, workspace)
         if isinstance(rule, rules.Bernoulli) and rule.p < 1:
             return self._bernoulli(targets, own, rule.p, workspace)
         return self._all(targets, own)
@@ -144,14 +141,14 @@ class Wiring:
                 kernels.draw_with_replacement(edges, self._key, keyed[rows], own[rows], partners, degrees[rows])
             else:
                 kernels.draw_distinct(edges, self._key, keyed[rows], own[rows], taken, degrees[rows])
-            yield _filled(edges)
+            yield filled(edges)
 
     def _bernoulli(self, targets: np.ndarray, own: np.ndarray, p: float, workspace: Workspace) -> Iterator[Batch]:
         done, sources = 0, self._sizes[0]
         while done < targets.size:
             edges = workspace.edges(BATCH + sources)
             done += kernels.draw_bernoulli(edges, self._key, targets[done:], own[done:], sources, p, BATCH)
-            yield _filled(edges)
+            yield filled(edges)
 
     def _all(self, targets: np.ndarray, own: np.ndarray) -> Iterator[Batch]:
         rows = max(1, BATCH // targets.size)
@@ -180,16 +177,19 @@ class Wiring:
             yield Batch(*(column.take(kept) for column in batch))
 
 
-def _filled(edges: kernels.Edges) -> Batch:
-    count = edges.count
-    return Batch(edges.partner[:count], edges.keyed[:count], edges.serial[:count])
+class ReturnWiring(Wiring):
+    """The other direction of a gap junction: the same synapses, from target to source."""
+
+    def __init__(self, connection: Connection, forward: Wiring) -> None:
+        self.connection, self._forward, self._sizes, self.listed = connection, forward, forward._sizes[::-1], None
+
+    def batches(self, targets: np.ndarray, workspace: Workspace) -> Iterator[Batch]:
+        everything = self._forward.batches(np.arange(self._sizes[0], dtype=np.int32), workspace)
+        return self._onto(targets, map(_reversed, everything))
+
+    def weights(self, batch: Batch) -> Concrete:
+        return self._forward.weights(_reversed(batch))
 
 
-def chunks(lengths: np.ndarray, size: int) -> Iterator[tuple[slice, int]]:
-    """Consecutive rows that hold about `size` items together, and how many they hold. A row is never split."""
-    ends = np.cumsum(lengths)
-    first = before = 0
-    while first < lengths.size:
-        last = max(first + 1, int(ends.searchsorted(before + size, side="right")))
-        yield slice(first, last), int(ends[last - 1]) - before
-        first, before = last, int(ends[last - 1])
+def _reversed(batch: Batch) -> Batch:
+    return Batch(batch.target, batch.source, batch.serial)

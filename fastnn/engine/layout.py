@@ -12,7 +12,7 @@ from fastnn_kernels.structures import BLOCK
 from ..model.definition import NeuronModel
 from ..model.network import Network
 from ..model.population import Channel, Neurons, Population
-from .integration import Dynamics, dynamics
+from .dynamics import Dynamics, dynamics
 
 _SMALL = 512
 """Populations below this size are packed together, so that many of them cost no more than one."""
@@ -29,6 +29,7 @@ class CohortPlan:
 
     dynamics: Dynamics | None
     """None for sources."""
+    response: np.ndarray | None
     offsets: dict[Population, int] = field(default_factory=dict)
     size: int = 0
     first_slot: int = 0
@@ -50,11 +51,12 @@ class Layout:
         self.cohort_of: dict[Population, CohortPlan] = {}
         plans: dict[object, CohortPlan] = {}
         for population, channels in self.channels.items():
-            model, shape = type(population.model), None
-            if issubclass(model, NeuronModel):
-                shape = dynamics(model, tuple(channel.kinetics for channel in channels))
-            alone = shape is not None and population.size >= _SMALL
-            plan = plans.setdefault(population if alone else shape or model, CohortPlan(shape))
+            model, shape, response = population.model, None, None
+            if population.traced and isinstance(model, NeuronModel):
+                shape = dynamics(population.traced, tuple(channel.traced for channel in channels))
+                response = model.response(network.dt)
+            alone = (shape and population.size >= _SMALL) or response is not None or network.steps_between_values(model)
+            plan = plans.setdefault(population if alone else (shape, type(model)), CohortPlan(shape, response))
             plan.offsets[population], plan.size = plan.size, plan.size + population.size
             self.cohort_of[population] = plan
         self.cohorts = sorted(plans.values(), key=lambda plan: plan.dynamics is None)  # sources need no state

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..clock import LONGEST_DELAY, Clock
+from ..model import space
 from ..model.distributions import Distribution
 from ..model.handles import Connection
 from ..model.population import Neurons, Population
@@ -32,6 +33,8 @@ class Projection:
     connections: list[Connection]
     late: bool
     base: int
+    columns: tuple[int, int]
+    """Bounds on its targets' columns."""
     target_type: type[np.integer]
     weight: float | None
     """None where weights differ."""
@@ -100,15 +103,17 @@ def _number(value: object) -> float | None:
 
 def plan_projections(connections: list[Connection], layout: Layout, clock: Clock) -> list[Projection]:
     alike: dict[tuple[Population, int, bool, float | None], list[Connection]] = defaultdict(list)
-    for each in connections:
-        if each.count:
-            row, late = layout.input_of(each.target.population, each.channel)
+    projections = []
+    for each in (each for each in connections if each.count):
+        row, late = layout.input_of(each.target.population, each.channel)
+        if not each.is_static:
+            projections.append(_projection([each], late, row, layout, clock))
+        else:
             alike[each.source.population, row, late, _number(each.weight)].append(each)
     groups: dict[tuple[Population, bool, int | None, float | str | None], list[Connection]] = defaultdict(list)
     for (source, row, late, weight), members in alike.items():
         length = _row_length(members)
         groups[source, late, row if length >= _LONG_ROW else None, weight if length >= _SHORT_ROW else "any"] += members
-    projections = []
     for (_, late, own_row, _), members in groups.items():
         layers: list[_Layer] = []
         for connection in members:
@@ -120,22 +125,25 @@ def plan_projections(connections: list[Connection], layout: Layout, clock: Clock
 
 
 def _projection(connections: list[Connection], late: bool, row: int | None, layout: Layout, clock: Clock) -> Projection:
-    base, target_type = 0, np.uint32
-    if row is not None:
-        targets = {each.target.population for each in connections}
-        first = min(map(layout.first_slot, targets))
-        last = max(layout.first_slot(population) + population.size for population in targets)
-        low, high = layout.columns_between(first, last)
-        if high - low <= NARROW_SPAN:
-            base, target_type = row * layout.stride + low, np.uint16  # type: ignore[assignment]
+    targets = {each.target.population for each in connections}
+    first, last = min(map(layout.first_slot, targets)), max(layout.first_slot(each) + each.size for each in targets)
+    low, high = layout.columns_between(first, last)
+    base = 0 if row is None else row * layout.stride + low
+    target_type = np.uint16 if row is not None and high - low <= NARROW_SPAN else np.uint32
     weights, delays = ({_number(getattr(each, name)) for each in connections} for name in ("weight", "delay"))
-    longest = max(
-        each.delay.extremes()[1] if isinstance(each.delay, Distribution) else _number(each.delay) or np.max(each.delay)
-        for each in connections
-    )
-    longest_steps = min(max(round(longest / clock.dt), 1) + 1, LONGEST_DELAY)
     weight, delay = (values.pop() if len(values) == 1 else None for values in (weights, delays))
+    longest = min(max(round(max(map(_longest_delay, connections)) / clock.dt), 1) + 1, LONGEST_DELAY)
+    delay_type = np.min_scalar_type(LONGEST_DELAY if any(callable(each.delay) for each in connections) else longest)
     steps = None if delay is None else clock.steps(delay, "delay")
-    return Projection(
-        connections, late, base, target_type, weight, steps, np.min_scalar_type(longest_steps), longest_steps
+    return Projection(connections, late, base, (low, high), target_type, weight, steps, delay_type, longest)
+
+
+def _longest_delay(connection: Connection) -> float:
+    """In ms. For a function of distance, only an estimate."""
+    delay = connection.delay
+    if callable(delay):
+        lengths = space.sampled_distances(connection.source, connection.target)
+        return float(np.nan_to_num(space.of_distance(delay, lengths, "connect: delay"), posinf=0).max())
+    return (
+        delay.extremes()[1] if isinstance(delay, Distribution) else delay if isinstance(delay, float) else delay.max()
     )

@@ -1,40 +1,45 @@
 """Moving what the kernels record from their bounded buffers into an archive."""
 
 import threading
+import weakref
 from collections import defaultdict
 from collections.abc import Hashable
 
 import numpy as np
 
-from fastnn_kernels.probes import Probe, sample
+from fastnn_kernels.probes import sample
 from fastnn_kernels.structures import SpikeLog, Stage
 
 from ..checks import frozen
 from ..clock import NEVER
-from ..model.handles import Recorder
+from ..model.handles import Connection, Recorder
 from ..model.network import Network
+from ..model.population import Neurons
 from ..store.archive import Archive, Header, Recording, WritableArchive
 from .component import Site, stage
+from .connectome import Connectome
+from .probes import make_probes, stretch_starts
 
 _BUFFERED_SPIKES = 2**18
 _BUFFERED_SAMPLE_BYTES = 2**23
 
 
-def recordings_of(network: Network) -> list[Recording]:
-    """The network's recorders, with those that are filed together merged."""
-    merged: dict[Hashable, list[Recorder]] = defaultdict(list)
-    for recorder in network.recorders:
-        merged[recorder.filed_under, recorder.variable].append(recorder)
-    recordings = []
-    for first, *others in merged.values():
-        population = first.target.population
-        chosen = np.zeros(population.size, bool)
-        for recorder in (first, *others):
-            chosen[recorder.target.indices] = True
-        unit = population.variables[first.variable].unit if first.variable else "ms"
-        ids, timing = frozen(np.flatnonzero(chosen)), (first.every, first.start, first.stop)
-        recordings.append(Recording(first.filed_under, population.name, first.variable, unit, ids, *timing))
-    return recordings
+def _recording(recorders: list[Recorder], connectome: Connectome) -> Recording:
+    """What recorders that are filed together record between them."""
+    first, target = recorders[0], recorders[0].target
+    if isinstance(target, Connection):
+        owner, ids = target.name or first.filed_under, np.arange(connectome.size_of(target))
+        unit = (next(iter(target.synapse.states.values())).unit if target.synapse.states else "mV") * (
+            first.variable == "weight"
+        )
+    else:
+        chosen = np.zeros(target.population.size, bool)
+        for neurons in (each.target for each in recorders if isinstance(each.target, Neurons)):
+            chosen[neurons.indices] = True
+        owner, ids = target.population.name, np.flatnonzero(chosen)
+        unit = target.population.variables[first.variable].unit if first.variable else "ms"
+    variable, ids = (f"mean_{first.variable}", np.zeros(1, np.int64)) if first.mean else (first.variable, ids)
+    return Recording(first.filed_under, owner, variable, unit, frozen(ids), first.every, first.start, first.stop)
 
 
 class _SpikeBuffer:
@@ -83,20 +88,20 @@ class _SpikeBuffer:
 
 
 class _SampleBuffer:
-    def __init__(self, site: Site, network: Network, recording: Recording, steps: int) -> None:
-        self._recording, layout, population = recording, site.layout, network[recording.population]
-        self._samples = np.empty((steps // recording.every + 1, recording.ids.size), site.dtype)
-        slots = layout.first_slot(population) + recording.ids
-        row = site.state.rows[population][str(recording.variable)]
-        self.probes = []
-        for part, state in enumerate(site.state.parts):
-            columns = np.flatnonzero(layout.part_of(slots) == part)
-            addresses = row * layout.stride + layout.column_of(slots[columns])
-            firsts = np.flatnonzero((np.diff(columns, prepend=-2) != 1) | (np.diff(addresses, prepend=-2) != 1))
-            probe = Probe(site.dtype, state=state, addresses=addresses[firsts], columns=columns[firsts])
-            probe.lengths, probe.samples = np.diff(firsts, append=columns.size), self._samples.reshape(-1)
-            probe.width, probe.every, probe.stop = recording.ids.size, recording.every, recording.stop
-            self.probes.append(probe)
+    def __init__(self, site: Site, recorder: Recorder, recording: Recording) -> None:
+        assert isinstance(recorder.target, Neurons)
+        self._site, self._recording, population = site, recording, recorder.target.population
+        self._is_mean, self._row = recorder.mean, site.state.rows[population][str(recorder.variable)]
+        self._slots = site.layout.first_slot(population) + (
+            np.sort(recorder.target.indices) if recorder.mean else recording.ids
+        )
+        self.width = stretch_starts(self._slots).size if recorder.mean else self._slots.size
+        self.values_per_step = max(self.width, 1) / recording.every
+
+    def allocate(self, steps: int) -> None:
+        timing = {"every": self._recording.every, "stop": self._recording.stop}
+        self._samples = np.empty((steps // self._recording.every + 1, self.width), self._site.dtype)
+        self.probes = make_probes(self._site, self._slots, self._row, self._samples, sums=self._is_mean, **timing)
 
     def rewind(self) -> None:
         for probe in self.probes:
@@ -104,9 +109,33 @@ class _SampleBuffer:
 
     def drain(self, archive: WritableArchive, index: int) -> None:
         if rows := self.probes[0].row:
-            archive.append(index, self._samples[:rows])
+            archive.append(
+                index, _mean(self._samples[:rows], self._slots.size) if self._is_mean else self._samples[:rows]
+            )
             for probe in self.probes:
                 probe.row = 0
+
+
+def _mean(sums: np.ndarray, count: int) -> np.ndarray:
+    return sums.sum(axis=1, keepdims=True, dtype=np.float64) / (count or np.nan)
+
+
+class _WeightSampler:
+    """Weights are brought up to date and sorted between calls of the loop, which therefore stops at each sample."""
+
+    def __init__(self, connectome: Connectome, recorder: Recorder, recording: Recording) -> None:
+        # A run may outlive its simulator, and must not keep the synapses in memory.
+        self._connectome, self._recorder, self._recording = weakref.proxy(connectome), recorder, recording
+        self.due = NEVER
+
+    def plan_after(self, step: int) -> None:
+        due = self._recording.first_sample + self._recording.samples_by(step) * self._recording.every
+        self.due = due if due <= self._recording.stop else NEVER
+
+    def sample(self, archive: WritableArchive, index: int) -> None:
+        row = self._connectome.read(self._recorder.target, self._recorder.variable).weight[None]
+        archive.append(index, _mean(row, row.size) if self._recorder.mean else row)
+        self.plan_after(self.due)
 
 
 class Buffers:
@@ -115,30 +144,52 @@ class Buffers:
     archive: WritableArchive
     header: Header
 
-    def __init__(self, site: Site, network: Network, recordings: list[Recording]) -> None:
+    def __init__(self, site: Site, network: Network, connectome: Connectome) -> None:
         self.lock = threading.RLock()
-        traced = {index: each for index, each in enumerate(recordings) if each.variable}
-        self.spikes = _SpikeBuffer(site, network, {k: each for k, each in enumerate(recordings) if k not in traced})
-        step_bytes = sum(max(each.ids.size, 1) / each.every for each in traced.values()) * site.dtype.itemsize
-        self._horizon = max(1, int(_BUFFERED_SAMPLE_BYTES / step_bytes)) if traced else NEVER
-        self._samples = {index: _SampleBuffer(site, network, each, self._horizon) for index, each in traced.items()}
-        self.room_until = self._horizon
-        """The last step that the sample buffers are sure to hold."""
+        merged: dict[Hashable, list[Recorder]] = defaultdict(list)
+        for recorder in network.recorders:
+            merged[recorder.filed_under, recorder.variable, recorder.mean].append(recorder)
+        self.recordings = [_recording(recorders, connectome) for recorders in merged.values()]
+        self.spikes = _SpikeBuffer(
+            site, network, {k: each for k, each in enumerate(self.recordings) if not each.variable}
+        )
+        self._samples: dict[int, _SampleBuffer] = {}
+        self._weights: dict[int, _WeightSampler] = {}
+        for index, ((first, *_), recording) in enumerate(zip(merged.values(), self.recordings, strict=True)):
+            if isinstance(first.target, Connection):
+                self._weights[index] = _WeightSampler(connectome, first, recording)
+            elif recording.variable:
+                self._samples[index] = _SampleBuffer(site, first, recording)
+        step_bytes = sum(buffer.values_per_step for buffer in self._samples.values()) * site.dtype.itemsize
+        self._horizon = max(1, int(_BUFFERED_SAMPLE_BYTES / step_bytes)) if self._samples else NEVER
+        for buffer in self._samples.values():
+            buffer.allocate(self._horizon)
+        self._full_at = self.room_until = 0
+        """The last step that the loop may reach before `reached` is called."""
 
     def stages(self, part: int) -> list[Stage]:
         return [stage(sample, buffer.probes[part]) for buffer in self._samples.values()]
 
     def begin_trial(self) -> None:
         self.archive.begin_trial()
-        self.room_until = self._horizon
         self.spikes.counts = dict.fromkeys(self.spikes.counts, 0)
         for buffer in self._samples.values():
             buffer.rewind()
+        for sampler in self._weights.values():
+            sampler.plan_after(0)
+        self._full_at = self._horizon
+        self.reached(0)
 
-    def make_room(self, step: int) -> None:
-        if step >= self.room_until or self.spikes.log.count > _BUFFERED_SPIKES:
+    def reached(self, step: int) -> None:
+        """Take the samples of weights that are due, and make room."""
+        if step >= self._full_at or self.spikes.log.count > _BUFFERED_SPIKES:
             self.settled()
-            self.room_until = step + self._horizon
+            self._full_at = step + self._horizon
+        self.room_until = self._full_at
+        for index, sampler in self._weights.items():
+            if sampler.due == step:
+                sampler.sample(self.archive, index)
+            self.room_until = min(self.room_until, sampler.due)
 
     def settled(self) -> Archive:
         with self.lock:

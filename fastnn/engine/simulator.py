@@ -13,6 +13,7 @@ from .. import checks
 from ..model.handles import Connection, Drive
 from ..model.network import Network
 from ..model.population import Neurons
+from ..model.wiring import positions_in
 from ..progress import Progress
 from ..store.archive import Header, SpikeLimits, Timings, Trial
 from ..store.memory import MemoryArchive
@@ -20,8 +21,8 @@ from ..store.run import Run
 from . import machine, sizing
 from .access import Access
 from .builder import Built
+from .connectome import Synapses
 from .interrupts import DeferredInterrupt
-from .synapses import Synapses
 
 if TYPE_CHECKING:
     from ..store.file import FileWriter
@@ -53,7 +54,9 @@ class Simulator:
         with compile_timer() as compiling:
             self._built = built = Built(network, sizing.choose_threads(network, threads), self._show_progress)
         sizes = {population.name: population.size for population in network.populations}
-        header = Header(network.clock, network.seed, network.dtype, sizes, built.connectome.count, built.recordings)
+        header = Header(
+            network.clock, network.seed, network.dtype, sizes, built.connectome.count, built.buffers.recordings
+        )
         self._writer: FileWriter | None = None
         if path:
             from ..store import file
@@ -106,8 +109,8 @@ class Simulator:
             return self._access.get(owner, name)
 
     def set(self, owner: Neurons | Drive | Connection, **changes: Any) -> None:
-        """Change state or parameters of neurons, `rate` or `weight` of a drive, `trains` of a spike source, or `weight`
-        of a connection. Each value is a number, an array or a distribution. Nothing is compiled.
+        """Change the state or parameters of neurons or a drive, the `trains` of a spike source, or a connection's
+        `weight`, its rule's parameters, and whether it is `learning`. Nothing is compiled.
         """
         with self._lock:
             self._access.set(owner, changes)
@@ -117,14 +120,30 @@ class Simulator:
         with self._lock:
             return self._access.synapses(connection)
 
+    def matrix(self, connection: Connection) -> Any:
+        """The weights as a SciPy sparse (source, target) array over the connection's slices. Multapses are summed."""
+        from scipy import sparse
+
+        synapses, ends = self.synapses(connection), (connection.source, connection.target)
+        positions = [positions_in(end.population, end)[indices] for end, indices in zip(ends, synapses, strict=False)]
+        return sparse.csr_array((synapses.weight, positions), shape=tuple(map(len, ends)))
+
+    def normalise(self, connection: Connection, total: float) -> None:
+        """Scale each target's incoming weights in the connection so that they sum to `total`."""
+        with self._lock:
+            self._access.normalise(connection, checks.number(total, "normalise: total"))
+
     def reset(self, *, keep: str | Iterable[str] = (), trial: int | None = None) -> None:
         """Begin the next trial, or the one named, from time 0 and with its own noise.
 
-        Wiring, drawn initial values, and parameters and weights that were set all stay. State goes back to its initial
-        value, except for the variables named in `keep`.
+        Wiring, drawn initial values, and parameters that were set all stay, as do the weights of connections that do
+        not learn. State goes back to its initial value, except for the variables named in `keep`, such as "weight".
         """
         kept = {keep} if isinstance(keep, str) else set(keep)
-        known = dict.fromkeys(["weight", *(name for rows in self._built.state.rows.values() for name in rows)])
+        rules = (list(each.learning.states) for each in self._network.connections if each.learning)
+        known = dict.fromkeys(
+            ["weight", *(name for names in (*map(list, self._built.state.rows.values()), *rules) for name in names)]
+        )
         for name in kept - known.keys():
             raise ValueError("reset: " + checks.unknown(name, known, "The network", "state variable"))
         number = None if trial is None else checks.whole(trial, "reset: trial")
@@ -132,8 +151,7 @@ class Simulator:
             if self._has_begun:
                 self._settle()
                 self._earlier += (self._trial(),)
-            self._built.state.restore(kept)
-            self._built.stepper.clear()
+            self._built.restart(kept)
             self._start_over(
                 max([self._number, *(each.number for each in self._earlier)]) + 1 if number is None else number
             )
@@ -156,7 +174,7 @@ class Simulator:
         self._has_begun, self._failure, self._limits = False, "", SpikeLimits()
 
     def _trial(self) -> Trial:
-        timings = Timings(*self._setup, self._seconds, self._built.stepper.events)
+        timings = Timings(*self._setup, self._seconds, self._built.events)
         return Trial(len(self._earlier), self._number, self._step, timings, self._limits)
 
     def _prepare(self, stop: int) -> None:
@@ -181,13 +199,12 @@ class Simulator:
         with Progress("Simulating", clock.time(stop - self._step), "ms", self._show_progress) as progress:
             while self._step < stop and not interrupt.requested:
                 start = self._step
-                built.buffers.make_room(start)
-                if built.state.move_epoch(start):
-                    built.sync_epoch()
+                built.prepare(start)
                 reached = min(stop, start + built.stepper.pace, built.buffers.room_until)
                 self._failure = "an error in the middle of a step"
                 built.stepper.advance(start, reached)
                 self._step, self._failure = reached, ""
+                built.buffers.reached(reached)
                 if fault := built.stepper.fault():
                     self._fail(*fault)
                 if reached < stop:

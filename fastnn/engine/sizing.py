@@ -7,6 +7,8 @@ import numpy as np
 from fastnn_kernels.structures import BLOCK, RUN
 
 from .. import checks
+from ..model.connecting import LONGEST_DENDRITIC_DELAY
+from ..model.handles import Connection
 from ..model.network import Network
 from . import machine
 from .layout import Layout
@@ -17,6 +19,7 @@ _SECONDS_PER_NEURON = 0.3e-9
 _SECONDS_PER_DRIVEN_NEURON = 0.7e-9
 _SECONDS_PER_EVENT = 1e-9
 _TYPICAL_RATE = 10.0
+_COST_OF_LEARNING = 6
 _SECONDS_PER_EXCHANGE = 0.3e-6
 _BYTES_PER_NEURON = 100
 """Parameters, indices and temporaries, beside the state."""
@@ -24,10 +27,15 @@ _BYTES_PER_NEURON = 100
 
 def step_seconds(network: Network) -> float:
     """A guess at one step's work on one thread."""
-    events = sum(each.count for each in network.connections) * _TYPICAL_RATE * network.dt / 1000
+    events = sum(each.count * _events_per_step(each, network.dt) for each in network.connections)
     driven = sum(len(each.target) for each in network.drives)
-    neurons = sum(each.size for each in network.populations)
+    neurons = sum(each.size * max(1, len(each.model.states) ** 2 // 2) for each in network.populations)
     return neurons * _SECONDS_PER_NEURON + driven * _SECONDS_PER_DRIVEN_NEURON + events * _SECONDS_PER_EVENT
+
+
+def _events_per_step(connection: Connection, dt: float) -> float:
+    """For one synapse, counted in static events."""
+    return 1 if connection.carries else _TYPICAL_RATE * dt / 1000 * (_COST_OF_LEARNING if connection.learning else 1)
 
 
 def choose_threads(network: Network, threads: int | None) -> int:
@@ -52,6 +60,14 @@ def check_synapses(network: Network, layout: Layout, projections: list[Projectio
         runs = min(count, rows * (each.longest_delay if each.delay is None else 1))
         kept += count * (np.dtype(each.target_type).itemsize + network.dtype.itemsize * (each.weight is None))
         kept += 2 * runs * RUN.itemsize
+        if rule := each.connections[
+            0
+        ].learning:  # a counter, the rule's states, and the weights or their initial values
+            kept += count * (2 + network.dtype.itemsize * (1 + len(rule.states))) + runs * (32 + 8 * len(rule.signals))
+            lag = 2 * min(each.longest_delay, LONGEST_DENDRITIC_DELAY) * (rule.delay == "dendritic")
+            kept += (each.columns[1] - each.columns[0]) * layout.parts * (4 * lag + 64) * 2 * network.dtype.itemsize
+        if each.connections[0].carries:
+            kept += 4 * each.longest_delay * len(each.connections[0].source) * network.dtype.itemsize
         scratch = max(scratch, count * each.delay_type.itemsize * (each.delay is None))
     remedy = "Use fewer synapses, or one weight and delay for each connection."
     machine.require_memory(_neuron_bytes(network, layout) + kept + scratch, repr(network), remedy)

@@ -14,6 +14,7 @@ from ..model.values import Concrete
 from ..spikes.trains import SpikeTrains
 from .cohorts import Parameters
 from .component import Component, Site, stage
+from .inputs import Timetable
 from .layout import CohortPlan, blocks_for
 from .streams import draw, stream_key
 
@@ -23,17 +24,39 @@ _SPIKE = np.dtype([("step", np.int64), ("slot", np.int64)])
 class PoissonCohort(Component):
     def __init__(self, site: Site, plan: CohortPlan, drawn: dict[Population, dict[str, Concrete]]) -> None:
         self._site, self._plan = site, plan
-        self.parameters = Parameters(plan, drawn)
+        first = next(iter(plan.offsets))
+        every = getattr(first.model, "every", None)
+        self.timetable = (
+            None
+            if every is None
+            else Timetable(np.dtype(np.float64), site.layout.parts, 0, site.clock.steps(every, "every"))
+        )
+        self.parameters = Parameters(plan, {first: {"rate": 0.0}} if self.timetable else drawn)
         self._bundles = []
         for part, outbox in enumerate(site.outboxes):
             slots = (np.array(site.layout.blocks_of(plan, part), np.int64)[:, None] * BLOCK + np.arange(BLOCK)).ravel()
             self._bundles.append(kernels.PoissonSources(site.dtype, slots=slots, outbox=outbox))
         self._deal_rates()
+        if self.timetable:
+            self.set(first, drawn[first])
         self.stages = [stage(kernels.fire_poisson, bundle) for bundle in self._bundles]
 
     def set(self, neurons: Neurons, changes: dict[str, Concrete]) -> None:
-        self.parameters.set(neurons, "rate", changes["rate"])
-        self._deal_rates()
+        if self.timetable is None:
+            self.parameters.set(neurons, "rate", changes["rate"])
+            self._deal_rates()
+            return
+        if len(neurons) < self._plan.size:
+            raise ValueError(
+                f"set: {neurons.population.name!r} follows a table of rates; set it for the whole population."
+            )
+        layout, slots = self._site.layout, self._site.layout.slots_of(neurons)
+        owners = [np.flatnonzero(layout.part_of(slots) == part) for part in range(layout.parts)]
+        places = [
+            (own, np.searchsorted(bundle.slots, slots[own])) for own, bundle in zip(owners, self._bundles, strict=True)
+        ]
+        table = np.multiply(changes["rate"], self._site.clock.dt / 1000)
+        self.timetable.load(table, [bundle.per_step for bundle in self._bundles], places)
 
     def begin_trial(self, trial: int) -> None:
         for bundle in self._bundles:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastnn_kernels.bundle import aligned_zeros
 
+from .. import checks
 from ..model.handles import Connection, Drive
 from ..model.network import Network
 from ..model.population import Neurons, Population
@@ -55,7 +56,7 @@ class State:
                 self.set(
                     each.target,
                     row,
-                    realise(each.synapse.initial, key, each.target.indices, each.synapse.weights, what),
+                    realise(each.synapse.initial, key, each.target.indices, checks.FINITE, what),
                 )
         self._initial = self._flat.copy()
 

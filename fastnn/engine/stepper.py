@@ -10,23 +10,24 @@ from fastnn_kernels.exchange import END_OF_STEP
 from fastnn_kernels.structures import BLOCK, CHUNK, FLAG_STRIDE, MAIL_SLOTS, RUN, Calendar, Engine, Part, SpikeLog
 
 from . import machine
-from .component import Site
+from .component import NEGLIGIBLE, Site
 from .team import Team
 
-_LONGEST_WINDOW = 16
+_LONGEST_WINDOW = Site.MOST_STEPS_APART // 2
 _CALL_SECONDS = 0.1
 """How long the loop runs before it returns to Python, which is when Ctrl-C is noticed."""
 _WORTH_WAKING_SECONDS = 3e-4
 _MOST_STEPS = 2**24
-_NEGLIGIBLE = {"float32": 1e-30, "float64": 1e-290}
 
 
 class Stepper:
-    def __init__(self, site: Site, parts: list[Part], log: SpikeLog, team: Team, step_seconds: float) -> None:
+    def __init__(
+        self, site: Site, parts: list[Part], log: SpikeLog, team: Team, step_seconds: float, ticks: list[int]
+    ) -> None:
+        """`ticks` holds the shortest and the longest delay of each table."""
         self._site, self._parts, self._team, self._step_seconds = site, parts, team, step_seconds
-        ticks = [part.runs["ticks"] for part in parts if part.runs.size]
         # Input that is added after its step's update can reach another part one step later.
-        leeway = (min((int(each.min()) for each in ticks), default=4 * _LONGEST_WINDOW) + 1) // 2
+        leeway = (min(ticks, default=4 * _LONGEST_WINDOW) + 1) // 2
         lag = min(leeway, 2)
         window = min(leeway // lag, _LONGEST_WINDOW)
         mail_size = window * (-(-site.layout.slots // (BLOCK * len(parts))) * BLOCK + 1) + 2 * FLAG_STRIDE
@@ -39,9 +40,9 @@ class Stepper:
             window=window,
             lag=lag,
             yield_processor=machine.yield_address(),
-            negligible=_NEGLIGIBLE[site.dtype.name],
+            negligible=NEGLIGIBLE[site.dtype.name],
         )
-        self._horizon = 1 << max((int(each.max()) for each in ticks), default=0).bit_length()
+        self._horizon = 1 << max(ticks, default=0).bit_length()
         for index, (part, outbox) in enumerate(zip(parts, site.outboxes, strict=True)):
             outbox.mail = self._engine.mail
             part.state, part.outbox = site.state.parts[index], outbox

@@ -10,8 +10,9 @@ from fastnn_kernels.structures import RUN, Table
 
 from ..model.handles import Connection
 from ..model.population import Neurons
+from .batches import BATCH, Batch, Workspace, chunks
 from .component import Site
-from .edges import BATCH, Batch, Wiring, Workspace, chunks
+from .edges import Wiring
 from .projections import Projection
 
 MOST_SYNAPSES = 2**32 - 1
@@ -20,8 +21,28 @@ _KEPT_SYNAPSES = 2**21
 
 
 @dataclass
+class OwnTable:
+    """One part's table, and the list that has its runs: the part's, or for one that is not static, its own."""
+
+    table: Table
+    targets: np.ndarray
+    first_run: np.ndarray
+    runs: np.ndarray
+
+    def sums(self, width: int) -> np.ndarray:
+        """The total weight onto each address from the table's base on."""
+        return np.bincount(self.targets, np.broadcast_to(self.table.weights, self.targets.shape), width)
+
+    def give_each_a_weight(self) -> None:
+        if self.table.weights.size < self.targets.size:
+            self.table.weights = np.full(self.targets.size, self.table.weights[0])
+
+
+@dataclass
 class PartSynapses:
-    tables: list[Table]
+    tables: list[OwnTable]
+    ticks: list[int]
+    """The shortest and the longest delay of each table."""
     first_run: np.ndarray
     runs: np.ndarray
 
@@ -42,18 +63,22 @@ class TableBuilder:
         self._targets: dict[Hashable, tuple[np.ndarray, np.ndarray]] = {}
 
     def build(self, projections: list[Projection]) -> PartSynapses:
-        built = [self._table(projection, index) for index, projection in enumerate(projections)]
-        first_run = np.zeros(self._site.layout.slots + 1, np.int64)
-        for _, rows in built:
-            first_run[rows.slots + 1] += rows.counts
-        np.cumsum(first_run, out=first_run)
-        runs, cursor = np.empty(first_run[-1], RUN), first_run.copy()
-        for _, rows in built:
-            shifts = cursor[rows.slots] - (np.cumsum(rows.counts) - rows.counts)
-            runs[np.repeat(shifts, rows.counts) + np.arange(rows.runs.size)] = rows.runs
-            cursor[rows.slots] += rows.counts
-            rows.runs = rows.runs[:0].copy()
-        return PartSynapses([table for table, _ in built], first_run, runs)
+        tables, listed, ticks = [], [], []
+        for index, projection in enumerate(projections):
+            table, targets, rows = self._table(projection, index)
+            ticks += [int(rows.runs["ticks"].min()), int(rows.runs["ticks"].max())] if rows.runs.size else []
+            tables.append(OwnTable(table, targets, np.empty(0, np.int64), rows.runs[:0].copy()))
+            if not projection.connections[0].is_static:
+                first_slot = self._site.layout.first_slot(projection.source)
+                own = _Rows(rows.slots - first_slot, rows.counts, rows.runs)
+                tables[-1].first_run, tables[-1].runs = _merged([own], projection.source.size)
+                rows.runs["length"] = np.arange(rows.runs.size)
+            if not projection.connections[0].carries:
+                listed.append(rows)
+        first_run, runs = _merged(listed, self._site.layout.slots)
+        for own_table in (each for each in tables if not each.first_run.size):
+            own_table.first_run, own_table.runs = first_run, runs
+        return PartSynapses(tables, ticks, first_run, runs)
 
     def _own(self, targets: Neurons) -> tuple[np.ndarray, np.ndarray]:
         """The positions of the targets in this part, and the column of every target."""
@@ -70,7 +95,7 @@ class TableBuilder:
             for batch in self._wirings[connection].batches(self._own(connection.target)[0], self._workspace):
                 yield connection, row_of, batch
 
-    def _table(self, projection: Projection, index: int) -> tuple[Table, _Rows]:
+    def _table(self, projection: Projection, index: int) -> tuple[Table, np.ndarray, _Rows]:
         site = self._site
         bounds = np.zeros(projection.source.size + 1, np.int64)
         kept = []
@@ -100,7 +125,7 @@ class TableBuilder:
         rows.runs["ticks"] = 2 * rows.runs["ticks"] + projection.late
         rows.runs["table"] = index
         width = "narrow" if targets.dtype == np.uint16 else "wide"
-        return Table(site.dtype, base=projection.base, weights=weights, **{width: targets}), rows
+        return Table(site.dtype, base=projection.base, weights=weights, **{width: targets}), targets, rows
 
     def _fill(
         self,
@@ -147,3 +172,18 @@ class TableBuilder:
             found.append(runs[: kernels.sort_rows(edges, delays, targets, weights, scratch, runs, counts[rows])].copy())
             self._report(0)
         return _Rows(slots, counts, np.concatenate(found))
+
+
+def _merged(lists: list[_Rows], sources: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where each source's runs start, and all runs by source and then table. Each list is let go once it is copied."""
+    first_run = np.zeros(sources + 1, np.int64)
+    for rows in lists:
+        first_run[rows.slots + 1] += rows.counts
+    np.cumsum(first_run, out=first_run)
+    runs, cursor = np.empty(first_run[-1], RUN), first_run.copy()
+    for rows in lists:
+        shifts = cursor[rows.slots] - (np.cumsum(rows.counts) - rows.counts)
+        runs[np.repeat(shifts, rows.counts) + np.arange(rows.runs.size)] = rows.runs
+        cursor[rows.slots] += rows.counts
+        rows.runs = runs[:0]
+    return first_run, runs

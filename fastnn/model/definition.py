@@ -1,16 +1,19 @@
-"""How a neuron or synapse model is defined: a small frozen class, with no loop, index or thread in sight."""
+"""How a model is defined: a small frozen class, with no loop, index or thread in sight."""
 
 import copy
 import inspect
-from abc import ABC, abstractmethod
+import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from .. import checks
 from . import values
-from .expression import Expr, node
+from .expression import DT, node
+from .functions import sqrt
 from .values import Value
+
+METHODS = ("auto", "euler", "exponential", "midpoint", "rk4")
 
 
 @dataclass(frozen=True)
@@ -22,40 +25,100 @@ class Parameter:
 @dataclass(frozen=True)
 class State:
     initial: float | str
-    unit: str
-    hold: bool | None
-    domain: checks.Domain
+    unit: str = ""
+    hold: bool | None = None
+    domain: checks.Domain = checks.FINITE
 
 
-def parameter(default: float | None = None, domain: checks.Domain = checks.FINITE) -> Any:
-    """Declare a parameter that takes only some values. Without a default it is required."""
+@dataclass(frozen=True)
+class Signal:
+    """A value that the engine supplies: noise, or a trace of spikes."""
+
+    kind: str
+    tau: float | str = 0.0
+    nearest: bool = False
+
+
+def parameter(
+    default: float | None = None,
+    domain: checks.Domain = checks.FINITE,
+    *,
+    low: float | None = None,
+    high: float | None = None,
+) -> Any:
+    """Declare a parameter that must lie from `low` to `high`. Without a default it is required."""
+    if low is not None or high is not None:
+        limits = [f"at least {low}"] * (low is not None) + [f"at most {high}"] * (high is not None)
+        domain = checks.Domain(
+            " and ".join(limits), domain.low if low is None else low, domain.high if high is None else high
+        )
     return Parameter(default, domain)
 
 
-def state(
-    initial: float | str, *, unit: str = "", hold: bool | None = None, domain: checks.Domain = checks.FINITE
-) -> Any:
+def state(initial: float | str = 0.0, *, unit: str = "", hold: bool | None = None) -> Any:
     """Declare a state variable, which starts at a number or at the parameter of that name.
 
     `hold` says whether it stands still while the neuron is refractory. By default only `v` does.
     """
-    return State(initial, unit, hold, domain)
+    return State(initial if isinstance(initial, str) else checks.number(initial, "state: initial"), unit, hold)
+
+
+def noise(kind: str = "white") -> Any:
+    """Declare a random value that is new for each neuron in each step.
+
+    "white" is Gaussian white noise in 1 / sqrt(ms), for derivatives. "normal" is a standard normal, and "uniform" lies
+    between 0 and 1.
+    """
+    return Signal(checks.one_of(kind, ("white", "normal", "uniform"), "noise: kind"))
+
+
+def _plain_parameter(name: str, default: Any) -> Parameter:
+    if name == "refractory":
+        return Parameter(default, checks.NON_NEGATIVE)
+    return Parameter(default, checks.POSITIVE if name.split("_")[0] == "tau" else checks.FINITE)
 
 
 class Model:
-    """Annotated class attributes are parameters, unless made with `state`. Instances hold the parameters' values."""
+    """Annotated numbers in the class are parameters, and those named `tau` or `tau_...` must be positive.
+
+    An instance holds the parameters' values. In its methods `self.dt` is the step in ms.
+    """
 
     parameters: ClassVar[dict[str, Parameter]] = {}
     states: ClassVar[dict[str, State]] = {}
+    signals: ClassVar[dict[str, Signal]] = {}
+    options: ClassVar[tuple[str, ...]] = ()
+    """Class attributes that an instance may override by keyword. They shape the model, and are not data."""
+    dt: ClassVar[Any] = DT
 
     def __init_subclass__(cls) -> None:
-        cls.parameters, cls.states = dict(cls.parameters), dict(cls.states)
-        for name, annotation in inspect.get_annotations(cls).items():
+        cls.parameters, cls.states, cls.signals = dict(cls.parameters), dict(cls.states), dict(cls.signals)
+        annotations = inspect.get_annotations(cls)
+        for name in [*annotations, *(name for name in vars(cls) if name not in annotations)]:
+            if name in cls.options or "ClassVar" in str(annotations.get(name)):
+                continue
             declared = vars(cls).get(name)
-            if isinstance(declared, State):
-                cls.states[name] = declared
-            elif "ClassVar" not in str(annotation):
-                cls.parameters[name] = declared if isinstance(declared, Parameter) else parameter(declared)
+            if name in cls.parameters and isinstance(declared, numbers.Real):
+                declared = Parameter(float(declared), cls.parameters[name].domain)
+            elif name in annotations and (name not in vars(cls) or isinstance(declared, numbers.Real)):
+                declared = _plain_parameter(name, declared)
+            cls._declare(name, declared)
+        for name, spec in cls.states.items():
+            if isinstance(spec.initial, str) and spec.initial not in cls.parameters:
+                raise ValueError(f"{name}: " + checks.unknown(spec.initial, cls.parameters, cls.__name__, "parameter"))
+
+    @classmethod
+    def _declare(cls, name: str, declared: Any) -> None:
+        tables: dict[type, dict[str, Any]] = {Parameter: cls.parameters, State: cls.states, Signal: cls.signals}
+        if type(declared) not in tables:
+            return
+        inherited = (vars(base)[name] for base in cls.__mro__[1:] if name in vars(base))
+        if hasattr(Model, name) or any(map(callable, inherited)):
+            raise TypeError(f"{cls.__name__}: the name {name!r} has a meaning of its own in a model; choose another.")
+        for kind, table in tables.items():
+            if kind is not type(declared):
+                table.pop(name, None)
+        tables[type(declared)][name] = declared
 
     def __init__(self, *ordered: Any, **named: Any) -> None:
         owner = type(self).__name__
@@ -68,15 +131,25 @@ class Model:
     def _assign(self, given: Mapping[str, Any]) -> None:
         owner = type(self).__name__
         for name, value in given.items():
-            if name not in self.parameters:
-                raise TypeError(checks.unknown(name, self.parameters, owner, "parameter"))
-            vars(self)[name] = values.checked(value, f"{owner}: {name}", self.parameters[name].domain)
+            if name in self.options:
+                vars(self)[name] = value
+            elif name in self.parameters:
+                vars(self)[name] = self.checked(name, value)
+            else:
+                raise TypeError(checks.unknown(name, [*self.parameters, *self.options], owner, "parameter"))
         if missing := [name for name in self.parameters if name not in vars(self)]:
             raise TypeError(f"{owner} needs a value for {' and '.join(missing)}.")
-        self.check(self.values)
+        self.check_options()
+        self.check(self.parameter_values)
+
+    def checked(self, name: str, value: Any) -> Value:
+        return values.checked(value, f"{type(self).__name__}: {name}", self.domain(name))
+
+    def domain(self, name: str) -> checks.Domain:
+        return self.parameters[name].domain
 
     @property
-    def values(self) -> dict[str, Value]:
+    def parameter_values(self) -> dict[str, Value]:
         return {name: vars(self)[name] for name in self.parameters}
 
     def replace(self, **changes: Any) -> Self:
@@ -89,65 +162,105 @@ class Model:
     def check(cls, given: Mapping[str, Value]) -> None:
         """Raise ValueError if the parameters do not go together."""
 
-    @classmethod
-    def symbolic(cls, prefix: str = "") -> Self:
-        """An instance whose parameters and states are symbols, for tracing its methods."""
-        model = object.__new__(cls)
-        symbols: dict[str, Expr] = {name: node("parameter", prefix + name) for name in cls.parameters}
-        vars(model).update(symbols | {name: node("state", prefix + name) for name in cls.states})
+    def check_options(self) -> None:
+        """Raise an error if an option is wrong."""
+
+    def symbolic(self) -> Self:
+        """A copy whose parameters and states are symbols, for tracing its methods."""
+        model = copy.copy(self)
+        vars(model).update({name: node("parameter", name) for name in self.parameters})
+        vars(model).update({name: node("state", name) for name in self.states | self.signals})
+        vars(model).update(
+            {name: node("state", name) / sqrt(DT) for name, each in self.signals.items() if each.kind == "white"}
+        )
         return model
 
     def __setattr__(self, name: str, value: Any) -> None:
-        raise AttributeError(f"{type(self).__name__} is frozen; use .replace({name}=...), or sim.set between runs.")
+        raise AttributeError(
+            f"{type(self).__name__} is frozen: methods return new values; .replace() or sim.set changes a parameter."
+        )
 
     def __repr__(self) -> str:
         given = (f"{name}={values.shown(value)}" for name, value in vars(self).items() if value is not None)
         return f"{type(self).__name__}({', '.join(given)})"
 
 
-class NeuronModel(Model, ABC):
-    """A neuron. A parameter named `refractory` is its refractory period in ms, and `v` is its membrane potential."""
+class NeuronModel(Model):
+    """A neuron. Give it `derivatives`, a discrete `step`, or both; and `fires` and `reset` if it spikes.
 
-    @abstractmethod
+    A parameter named `refractory` is its refractory period in ms, and `v` is its membrane potential. A neuron that has
+    a state named `output` is graded: in every step its synapses carry that value times their weight.
+    """
+
+    options: ClassVar[tuple[str, ...]] = ("method",)
+    method: str = "auto"
+    """How derivatives are integrated: "auto", "euler", "exponential", "midpoint" or "rk4"."""
+    receives: ClassVar[str] = "v"
+    """The state that `Delta` input is added to."""
+
     def derivatives(self, current: Any) -> dict[str, Any]:
-        """Each state's change per ms, given all synaptic current at this v, in pA."""
+        """Each state's change per ms, given all synaptic and injected current at this v, in pA."""
+        return {}
 
-    @abstractmethod
+    def step(self, current: Any) -> dict[str, Any]:
+        """The states that change in every step, after any derivatives are integrated, with their new values."""
+        return {}
+
     def fires(self) -> Any:
         """The condition for a spike."""
+        return False
 
     def reset(self) -> dict[str, Any]:
         """The states that a spike changes, with their new values."""
         return {}
 
+    def potential(self) -> Any:
+        """The membrane potential that conductances act on."""
+        return vars(self).get("v", 0.0)
 
-class SynapseModel(Model, ABC):
+    def response(self, dt: float) -> Any:
+        """Samples, one for each step, that `Delta` input is convolved with before it is received; or None."""
+
+    def check_options(self) -> None:
+        checks.one_of(self.method, METHODS, f"{type(self).__name__}: method")
+
+
+class SynapseModel(Model):
     """Synaptic kinetics, shared by all synapses onto a neuron that have the same.
 
     With `name=` the first state variable can be recorded, read and set by that name, and is shared only under it.
     `initial=` starts that variable.
     """
 
+    options: ClassVar[tuple[str, ...]] = ("name", "initial")
+    name: str | None = None
+    initial: Any = None
     weights: ClassVar[checks.Domain] = checks.FINITE
+    cleared: ClassVar[tuple[str, ...]] = ()
+    """States that hold the input of one step only."""
 
-    def __init__(self, *ordered: Any, name: str | None = None, initial: Any = None, **named: Any) -> None:
-        owner = type(self).__name__
-        super().__init__(*ordered, **named)
-        if not self.states and (name is not None or initial is not None):
-            raise TypeError(f"{owner} has no variable to give a name or an initial value to; leave them out.")
-        self.name: str | None
-        self.initial: Value | None
-        vars(self)["name"] = None if name is None else checks.name(name, f"{owner}: name")
-        vars(self)["initial"] = None if initial is None else values.checked(initial, f"{owner}: initial", self.weights)
-
-    @abstractmethod
     def derivatives(self) -> dict[str, Any]:
         """Each state's change per ms."""
+        return {}
 
-    @abstractmethod
     def on_spike(self, weight: Any) -> dict[str, Any]:
-        """The state that an arriving spike adds its weight to, with its new value."""
+        """The states that an arriving spike changes, with their new values: each gains a multiple of the weight."""
+        return {}
 
-    @abstractmethod
     def current(self, v: Any) -> Any:
         """The current in pA at the membrane potential v."""
+        return 0.0
+
+    def release(self) -> Any:
+        """The `ShortTerm` that scales each source's spikes, or None."""
+
+    def check_options(self) -> None:
+        owner = type(self).__name__
+        if not self.states and (self.name is not None or self.initial is not None):
+            raise TypeError(f"{owner} has no variable to give a name or an initial value to; leave them out.")
+        if self.name is not None:
+            checks.name(self.name, f"{owner}: name")
+        if self.initial is not None:
+            vars(self)["initial"] = values.checked(
+                self.initial, f"{owner}: initial", next(iter(self.states.values())).domain
+            )

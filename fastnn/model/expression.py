@@ -3,24 +3,38 @@
 import functools
 import numbers
 import operator
-from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NoReturn
 
-BINARY: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "<": operator.lt,
-    "<=": operator.le,
-    "==": operator.eq,
-    "&": operator.and_,
-    "|": operator.or_,
+import numpy as np
+
+
+def _exprel(x: Any) -> Any:
+    safe = np.where(np.equal(x, 0), 1e-300, x)
+    return (np.expm1(safe) / safe)[()]
+
+
+ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": np.divide}
+CONDITIONS = {
+    "<": np.less,
+    "<=": np.less_equal,
+    "==": np.equal,
+    "&": np.logical_and,
+    "|": np.logical_or,
+    "~": np.logical_not,
 }
+FUNCTIONS: dict[str, Any] = {
+    **{name: getattr(np, name) for name in ("exp", "expm1", "log", "sqrt", "tanh", "sin", "cos", "abs")},
+    **{name: getattr(np, name) for name in ("minimum", "maximum", "power")},
+    "exprel": _exprel,
+    "where": lambda condition, chosen, otherwise: np.where(condition, chosen, otherwise)[()],
+}
+OPERATIONS: dict[str, Any] = ARITHMETIC | CONDITIONS | FUNCTIONS
+"""What each operation means, on numbers and arrays."""
 
 
-def _operator(symbol: str, swapped: bool = False) -> Callable[["Expr", Any], "Expr"]:
-    return lambda self, other: binary(symbol, other, self) if swapped else binary(symbol, self, other)
+def _operator(op: str, swapped: bool = False) -> Callable[["Expr", Any], "Expr"]:
+    return lambda self, other: apply(op, other, self) if swapped else apply(op, self, other)
 
 
 class Expr:
@@ -29,30 +43,59 @@ class Expr:
     The leaves are "number", "parameter" and "state", whose one argument is the value or the name.
     """
 
-    __array_ufunc__ = None
-
     def __init__(self, op: str, args: tuple[Any, ...]) -> None:
         self.op, self.args = op, args
-        self.children: list[Expr] = [arg for arg in args if isinstance(arg, Expr)]
+        children = [arg for arg in args if isinstance(arg, Expr)]
         own = [self] if op in ("parameter", "state") else []
-        self.leaves: frozenset[Expr] = frozenset(own).union(*(child.leaves for child in self.children))
-        self.varies: bool = op == "state" or any(child.varies for child in self.children)
+        self.leaves: frozenset[Expr] = frozenset(own).union(*(child.leaves for child in children))
+        self.varies: bool = op == "state" or any(child.varies for child in children)
 
     __add__, __radd__ = _operator("+"), _operator("+", swapped=True)
     __sub__, __rsub__ = _operator("-"), _operator("-", swapped=True)
     __mul__, __rmul__ = _operator("*"), _operator("*", swapped=True)
     __truediv__, __rtruediv__ = _operator("/"), _operator("/", swapped=True)
+    __pow__, __rpow__ = _operator("power"), _operator("power", swapped=True)
     __lt__, __gt__ = _operator("<"), _operator("<", swapped=True)
     __le__, __ge__ = _operator("<="), _operator("<=", swapped=True)
-    __and__, __or__ = _operator("&"), _operator("|")
+    __and__ = __rand__ = _operator("&")
+    __or__ = __ror__ = _operator("|")
     __eq__ = _operator("==")  # type: ignore[assignment]
     __hash__ = object.__hash__
+
+    def __ne__(self, other: Any) -> "Expr":  # type: ignore[override]
+        return ~(self == other)
+
+    def __invert__(self) -> "Expr":
+        return apply("~", self)
 
     def __neg__(self) -> "Expr":
         return self * -1
 
-    def __bool__(self) -> bool:
-        raise TypeError("A model's methods cannot branch on its values with if, and, or, min or max.")
+    def __pos__(self) -> "Expr":
+        return self
+
+    def __abs__(self) -> "Expr":
+        return apply("abs", self)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            "a model cannot branch on its values with if, and, or, not, min or max; "
+            "use fnn.where, &, |, ~, fnn.minimum and fnn.maximum"
+        )
+
+    def __float__(self) -> NoReturn:
+        raise TypeError("a model's values are not plain numbers; use fnn.exp and its kin instead of the math module")
+
+    def __array_ufunc__(self, function: np.ufunc, method: str, *arguments: Any, **options: Any) -> "Expr":
+        return self.__array_function__(function, (), arguments, options)
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> "Expr":
+        if function not in _NUMPY or options:
+            raise TypeError(f"a model cannot use numpy.{function.__name__}; use arithmetic, fnn.exp and its kin")
+        return _NUMPY[function](*map(lift, arguments))
+
+    def __repr__(self) -> str:
+        return f"<symbolic {self.args[0] if self.op in ('parameter', 'state') else 'value'}>"
 
 
 @functools.cache
@@ -63,8 +106,12 @@ def node(op: str, *args: Any) -> Expr:
 def lift(value: Any) -> Expr:
     if isinstance(value, Expr):
         return value
-    if not isinstance(value, numbers.Real):
-        raise TypeError(f"A model's methods work on numbers and its own values, not on {value!r}.")
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if not isinstance(value, numbers.Real | np.bool_):
+        raise TypeError(
+            f"a model works on numbers and its own values, not on {type(value).__name__}; make it a parameter"
+        )
     return node("number", float(value))
 
 
@@ -72,54 +119,57 @@ ZERO, ONE = lift(0), lift(1)
 DT = node("parameter", "(dt)")
 
 
-def binary(symbol: str, left: Any, right: Any) -> Expr:
-    left, right = lift(left), lift(right)
-    if left.op == right.op == "number" and symbol in "+-*/":
-        return lift(BINARY[symbol](left.args[0], right.args[0]))
-    if (symbol in "+-" and right is ZERO) or (symbol in "*/" and (right is ONE or left is ZERO)):
+def as_number(value: Any) -> Expr:
+    expr = lift(value)
+    return node("where", expr, ONE, ZERO) if expr.op in CONDITIONS else expr
+
+
+def as_condition(value: Any) -> Expr:
+    expr = lift(value)
+    return expr if expr.op in CONDITIONS else node("~", node("==", expr, ZERO))
+
+
+def apply(op: str, *arguments: Any) -> Expr:
+    """An operation on numbers or expressions, simplified."""
+    conditions = len(arguments) if op in "&|~" else int(op == "where")
+    args = [as_condition(each) if k < conditions else as_number(each) for k, each in enumerate(arguments)]
+    if op not in CONDITIONS and all(each.op == "number" for each in args):
+        return lift(OPERATIONS[op](*(each.args[0] for each in args)))
+    if op in ARITHMETIC:
+        return _arithmetic(op, *args)
+    if op == "power" and args[1].op == "number":
+        return _power(args[0], args[1].args[0])
+    return args[1] if op == "where" and args[1] is args[2] else node(op, *args)
+
+
+def _arithmetic(op: str, left: Expr, right: Expr) -> Expr:
+    if (op in "+-" and right is ZERO) or (op in "*/" and (right is ONE or left is ZERO)):
         return left
-    if (symbol == "+" and left is ZERO) or (symbol == "*" and (left is ONE or right is ZERO)):
+    if (op == "+" and left is ZERO) or (op == "*" and (left is ONE or right is ZERO)):
         return right
-    return node(symbol, left, right)
+    if op == "/" and left.varies and not right.varies:
+        return left * (1 / right)
+    if op == "*" and left.varies and not right.varies and left.op == "*" and not left.args[1].varies:
+        return left.args[0] * (left.args[1] * right)
+    return node(op, right, left) if op == "*" and right.varies and not left.varies else node(op, left, right)
 
 
-def substitute(expr: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
-    @functools.cache
-    def rebuild(part: Expr) -> Expr:
-        if part in replacements:
-            return replacements[part]
-        if part.leaves.isdisjoint(replacements):
-            return part
-        return node(part.op, *(rebuild(arg) if isinstance(arg, Expr) else arg for arg in part.args))
-
-    return rebuild(expr)
-
-
-def affine(expr: Expr, variables: Collection[Expr]) -> dict[Expr, Expr] | None:
-    """The factor of each variable, and under ONE the rest, none of which holds a variable. None if it is not affine."""
-
-    @functools.cache
-    def split(part: Expr) -> dict[Expr, Expr] | None:
-        if part.leaves.isdisjoint(variables):
-            return {ONE: part}
-        if part.op == "state":
-            return {part: ONE}
-        if part.op not in ("+", "-", "*", "/"):
-            return None
-        left, right = map(split, part.args)
-        if left is None or right is None:
-            return None
-        if part.op in "+-":
-            return {term: binary(part.op, left.get(term, ZERO), right.get(term, ZERO)) for term in left | right}
-        if right.keys() == {ONE}:
-            return {term: binary(part.op, factor, right[ONE]) for term, factor in left.items()}
-        if part.op == "*" and left.keys() == {ONE}:
-            return {term: left[ONE] * factor for term, factor in right.items()}
-        return None
-
-    return split(expr)
+def _power(base: Expr, exponent: float) -> Expr:
+    if exponent == 0.5:
+        return node("sqrt", base)
+    if not exponent.is_integer():
+        return node("power", base, lift(exponent))
+    if exponent <= 0:
+        return 1 / _power(base, -exponent) if exponent else ONE
+    half = _power(base, exponent // 2)
+    return half * half * base if exponent % 2 else half * half
 
 
-def combine(terms: Mapping[Expr, Expr]) -> Expr:
-    """The inverse of `affine`, as a chain of multiply-adds that starts from the constant."""
-    return sum((factor * term for term, factor in terms.items() if term is not ONE), start=terms.get(ONE, ZERO))
+_NUMPY: dict[Any, Callable[..., Expr]] = {
+    **{function: functools.partial(apply, op) for op, function in OPERATIONS.items()},
+    **{np.add: operator.add, np.subtract: operator.sub, np.multiply: operator.mul, np.negative: operator.neg},
+    **{np.greater: operator.gt, np.greater_equal: operator.ge, np.not_equal: operator.ne},
+    np.where: functools.partial(apply, "where"),
+    np.square: lambda value: value * value,
+    np.clip: lambda value, low, high: apply("minimum", apply("maximum", value, low), high),
+}

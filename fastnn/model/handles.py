@@ -1,12 +1,18 @@
 """What `connect`, `drive` and `record` return. Durations are in steps."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from .definition import SynapseModel
-from .drives import PoissonDrive
+from .drives import Input
+from .plasticity import PlasticityRule, ShortTerm
 from .population import Channel, Neurons
 from .values import Value
 from .wiring import Rule, SameAs
+
+PerSynapse = Value | Callable[[Any], Any]
+"""A weight or delay may also be a function of distance."""
 
 
 def _label(name: str | None) -> str:
@@ -22,11 +28,22 @@ class Connection:
     rule: Rule
     synapse: SynapseModel
     channel: Channel
-    weight: Value
-    delay: Value
+    weight: PerSynapse
+    delay: PerSynapse
     """In ms."""
     count: float
-    """The number of synapses; for Bernoulli, its mean."""
+    """The number of synapses; an estimate where chance decides."""
+    learning: PlasticityRule | None
+    releases: tuple[ShortTerm, ...]
+    carries: str | None
+    """The source's variable that is sent in every step, in place of spikes."""
+    return_channel: Channel | None
+    """A gap junction's channel in the source."""
+
+    @property
+    def is_static(self) -> bool:
+        """Whether it only ever adds its weights when a spike arrives."""
+        return not (self.learning or self.releases or self.carries)
 
     @property
     def origin(self) -> "Connection":
@@ -43,10 +60,12 @@ class Drive:
     name: str | None
     index: int
     target: Neurons
-    input: PoissonDrive
+    input: Input
     channel: Channel
     start: int
     stop: int
+    every: int
+    """0 for an input that does not change."""
 
     @property
     def synapse(self) -> SynapseModel:
@@ -59,9 +78,10 @@ class Drive:
 @dataclass(frozen=True, eq=False, repr=False)
 class Recorder:
     name: str | None
-    target: Neurons
+    target: Neurons | Connection
     variable: str | None
     """None for spikes."""
+    mean: bool
     every: int
     start: int
     stop: int

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 
 from .. import checks
-from ..clock import LONGEST_DELAY, LONGEST_REFRACTORY, Clock
+from ..clock import LONGEST_REFRACTORY, Clock
 from . import values
+from .connecting import make_connection
 from .definition import Model, NeuronModel, SynapseModel
 from .distributions import Distribution
-from .drives import PoissonDrive, checked_synapse
+from .drives import Input, checked_synapse
 from .handles import Connection, Drive, Recorder
 from .population import Neurons, Population
-from .sources import PoissonSource, SpikeSource
+from .sources import PoissonSource, SpikeSource, Timed
+from .space import checked_space
 from .values import Value
-from .wiring import Bernoulli, Rule, SameAs
+from .wiring import Rule, SameAs
 
 Handle = Population | Connection | Drive | Recorder
 
@@ -38,7 +40,7 @@ class Network:
         self.drives: list[Drive] = []
         self.recorders: list[Recorder] = []
         self._named: dict[str, Handle] = {}
-        self._first_timing: dict[tuple[str, str | None], tuple[int, int, int]] = {}
+        self._first_timing: dict[tuple[str | None, str | None, bool], tuple[int, int, int]] = {}
 
     @property
     def dt(self) -> float:
@@ -52,15 +54,27 @@ class Network:
     def dtype(self) -> np.dtype:
         return self._dtype
 
-    def add(self, name: str, model: Model, size: int | None = None, **initial: Any) -> Population:
-        """Add `size` neurons or sources. Keywords give initial values, such as `v=`, or override parameters."""
+    def add(
+        self,
+        name: str,
+        model: Model,
+        size: int | None = None,
+        *,
+        positions: Any = None,
+        period: Any = None,
+        **initial: Any,
+    ) -> Population:
+        """Add `size` neurons or sources. Other keywords give initial values, such as `v=`, or override parameters.
+
+        `positions` has a row of 1 to 3 coordinates for each neuron. Space wraps around at `period`, which is one length
+        or one for each axis.
+        """
         self._check_free(checks.name(name, "add: name"))
-        kinds: Any = (NeuronModel, PoissonSource, SpikeSource)
-        if not isinstance(model, kinds):
+        if not isinstance(model, NeuronModel | PoissonSource | SpikeSource):
             shown = model.__name__ if isinstance(model, type) else repr(model)
             raise TypeError(f"add: model={shown} must be a neuron or a source, such as LIF() or PoissonSource(10).")
-        if size is None and isinstance(model, SpikeSource):
-            size = len(model.trains)
+        if size is None and (isinstance(model, SpikeSource) or positions is not None):
+            size = len(model.trains if isinstance(model, SpikeSource) else positions)
         size = checks.whole(size, f"{name!r}: size", low=1)
         if isinstance(model, SpikeSource):
             model.check_size(size)
@@ -72,10 +86,13 @@ class Network:
             for key, value in initial.items()
             if key in model.states
         }
-        for key, value in (model.values | states).items():
-            self.check_per_neuron(key, value, size, repr(name))
-        population = self._named[name] = Population(name, model, size, states)
-        self.populations.append(population)
+        for key, value in (model.parameter_values | states).items():
+            self.check_per_neuron(model, key, value, size, repr(name))
+        self.steps_between_values(model)
+        if isinstance(model, NeuronModel):
+            model.response(self.dt)
+        population = Population(name, model, size, states, checked_space(positions, period, size, repr(name)))
+        self._keep(population, self.populations)
         return population
 
     def connect(
@@ -85,13 +102,15 @@ class Network:
         rule: Rule,
         synapse: SynapseModel,
         *,
-        weight: Any,
+        weight: Any = None,
         delay: Any = None,
+        plasticity: Any = None,
         name: str | None = None,
     ) -> Connection:
         """Wire `source` to `target`. The weight is in the synapse's unit, and the delay in ms, one step unless given.
 
-        Each is a number, a distribution, a (source, target) matrix, or a flat array with one value per synapse.
+        Each is a number, a distribution, a (source, target) matrix, a flat array with one value per synapse, or a
+        function of distance. `plasticity` is a timing rule, a `ShortTerm`, or a list with one of each.
         """
         self._check_free(name)
         self.check_own(source, "connect: source")
@@ -99,77 +118,80 @@ class Network:
         kind: Any = Rule
         checks.instance(rule, kind, "connect: rule", "a wiring rule such as AllToAll() or Bernoulli(0.1)")
         synapse = checked_synapse(synapse, "connect: synapse")
-        if isinstance(rule, SameAs) and rule.connection not in self.connections[rule.connection.index :][:1]:
-            raise ValueError(f"SameAs: {rule.connection} belongs to another network; use one of this network's.")
-        count = rule.count(source, target)
-        weight = values.checked(weight, "connect: weight", synapse.weights)
-        delay = self._checked_delay(self.dt if delay is None else delay)
-        is_drawn = isinstance(rule.connection.origin.rule if isinstance(rule, SameAs) else rule, Bernoulli)
-        for what, value in (("weight", weight), ("delay", delay)):
-            _check_per_synapse(value, (len(source), len(target)), None if is_drawn else int(count), f"connect: {what}")
-        channel = target.population.open_channel(synapse, target)
-        connection = Connection(
-            name, len(self.connections), source, target, rule, synapse, channel, weight, delay, count
-        )
+        if isinstance(rule, SameAs):
+            self._check_own_connection(rule.connection, "SameAs")
+        given = {"weight": weight, "delay": delay, "plasticity": plasticity, "name": name}
+        connection = make_connection(self.clock, len(self.connections), (source, target), rule, synapse, given)
         self._keep(connection, self.connections)
         return connection
 
     def drive(
-        self,
-        target: Neurons,
-        drive: PoissonDrive,
-        *,
-        start: float = 0,
-        stop: float | None = None,
-        name: str | None = None,
+        self, target: Neurons, drive: Input, *, start: float = 0, stop: float | None = None, name: str | None = None
     ) -> Drive:
         """Give `target` input, for `start` < t <= `stop` in ms."""
         self._check_free(name)
-        self.check_own(target, "drive: target")
-        checks.instance(drive, PoissonDrive, "drive: drive", "a drive such as PoissonDrive(rate, synapse, weight=...)")
-        for key, value in drive.values.items():
-            values.check_length(value, len(target), f"PoissonDrive: {key}")
-        window = self.clock.window(start, stop)
-        handle = Drive(
-            name, len(self.drives), target, drive, target.population.open_channel(drive.synapse, target), *window
-        )
+        population = self.check_own(target, "drive: target")
+        checks.instance(drive, Input, "drive: drive", "a drive such as Current(200) or PoissonDrive(...)")
+        for key, value in drive.parameter_values.items():
+            drive.check_shape(key, value, len(target))
+        timing = (*self.clock.window(start, stop), self.steps_between_values(drive))
+        handle = Drive(name, len(self.drives), target, drive, population.open_channel(drive.synapse, target), *timing)
         self._keep(handle, self.drives)
         return handle
 
     def record(
         self,
-        target: Neurons,
+        target: Neurons | Connection,
         variable: str = "spikes",
         *,
         every: float | None = None,
         start: float = 0,
         stop: float | None = None,
+        mean: bool = False,
         name: str | None = None,
     ) -> Recorder:
-        """Record spikes, or a state variable at each multiple of `every` ms, for `start` < t <= `stop`.
+        """Record spikes, or a variable at each multiple of `every` ms, for `start` < t <= `stop`.
 
-        Recordings of one population and variable are merged under the population's name. One whose timing differs from
-        the first needs a `name`, and appears in the run under that.
+        With `mean=True` only the mean is kept, as the variable `mean_v` for `v`. A connection's variable is "weight".
+
+        Recordings of one population or connection are merged under its name. One that cannot be merged with the first,
+        because its timing differs or both are means, needs a `name`, and appears in the run under that.
         """
         self._check_free(name)
-        population = self.check_own(target, "record: target")
         checks.instance(variable, str, "record: variable", "one name, such as 'v'")
-        if variable != "spikes" and variable not in population.variables:
-            raise ValueError(checks.unknown(variable, ["spikes", *population.variables], repr(population), "variable"))
-        if variable == "spikes" and every is not None:
-            raise ValueError(f"record: every={every} is for state variables; name one, such as 'v', or leave it out.")
+        owner, known = self._recordable(target, every)
+        if variable not in known:
+            raise ValueError(checks.unknown(variable, known, repr(target), "variable"))
+        if variable == "spikes" and (every is not None or mean):
+            raise ValueError(
+                "record: every= and mean= are for state variables; name one, such as 'v', or leave them out."
+            )
         traced = None if variable == "spikes" else variable
         timing = (1 if every is None else self.clock.positive_steps(every, "every"), *self.clock.window(start, stop))
-        merges = self._first_timing.setdefault((population.name, traced), timing) == timing
-        filed_under = population.name if merges else name
+        kind = (owner, traced, checks.flag(mean, "record: mean"))
+        merges = kind not in self._first_timing or (self._first_timing[kind] == timing and not mean)
+        filed_under = owner if merges and owner else name
         if filed_under is None:
             raise ValueError(
-                f"record: {variable} of {population.name!r} is already recorded with another every, start or stop, so "
-                "the two cannot be merged. Use the same, or give this one a name= to find it under."
+                f"record: {variable} of {owner!r} is already recorded in a way that this cannot be merged with. "
+                "Use the same every, start and stop, or give this one a name= to find it under."
+                if owner
+                else f"record: give {target} or its recorder a name= to find the weights under."
             )
-        recorder = Recorder(name, target, traced, *timing, filed_under)
+        self._first_timing.setdefault(kind, timing)
+        recorder = Recorder(name, target, traced, mean, *timing, filed_under)
         self._keep(recorder, self.recorders)
         return recorder
+
+    def _recordable(self, target: Neurons | Connection, every: float | None) -> tuple[str | None, list[str]]:
+        """The name that a target's recordings go under, and what it has to record."""
+        if not isinstance(target, Connection):
+            population = self.check_own(target, "record: target")
+            return population.name, ["spikes", *population.variables]
+        self._check_own_connection(target, "record")
+        if every is None:
+            raise ValueError("record: reading all of a connection's synapses takes time, so say how often with every=.")
+        return target.name, ["weight", *(target.learning.states if target.learning else ())]
 
     def __getitem__(self, name: str) -> Any:
         """The population, connection, drive or recorder of that name."""
@@ -193,8 +215,20 @@ class Network:
             raise ValueError(f"{what}={population} belongs to another network; use a population of this one.")
         return population
 
-    def check_per_neuron(self, key: str, value: Value, size: int, owner: str) -> None:
+    def _check_own_connection(self, connection: Connection, what: str) -> None:
+        if connection not in self.connections[connection.index : connection.index + 1]:
+            raise ValueError(f"{what}: {connection} belongs to another network; use one of this network's.")
+
+    def steps_between_values(self, model: Model) -> int:
+        """The steps in a model's `every=`, or 0 if it has none."""
+        every = model.every if isinstance(model, Timed) else None
+        return 0 if every is None else self.clock.positive_steps(every, f"{type(model).__name__}: every")
+
+    def check_per_neuron(self, model: Model, key: str, value: Value, size: int, owner: str) -> None:
         """The checks of a parameter or state that need the number of neurons or the step."""
+        if isinstance(model, Timed):
+            model.check_shape(key, value, size)
+            return
         values.check_length(value, size, f"{owner}: {key}")
         if key == "refractory" and isinstance(value, float):
             self.clock.steps(value, f"{owner}: refractory", LONGEST_REFRACTORY)
@@ -202,31 +236,11 @@ class Network:
             longest = value.extremes()[1] if isinstance(value, Distribution) else value
             self.clock.nearest_steps(longest, f"{owner}: refractory", LONGEST_REFRACTORY)
 
-    def _checked_delay(self, delay: Any) -> Value:
-        if isinstance(delay, Distribution):
-            if delay.extremes(0.5)[0] < 0:
-                raise ValueError(f"connect: delay={delay} is mostly negative; delays must be positive.")
-            return delay
-        delay = values.checked(delay, "connect: delay", checks.NON_NEGATIVE)
-        if isinstance(delay, float):
-            self.clock.positive_steps(delay, "delay", LONGEST_DELAY)
-        else:
-            self.clock.nearest_steps(delay, "delay", LONGEST_DELAY)
-        return delay
-
     def _check_free(self, name: str | None) -> None:
         if name is not None and checks.name(name, "name") in self._named:
             raise ValueError(f"name={name!r} is taken by {self._named[name]}; choose another.")
 
-    def _keep(self, handle: Connection | Drive | Recorder, among: list[Any]) -> None:
+    def _keep(self, handle: Handle, among: list[Any]) -> None:
         among.append(handle)
         if handle.name is not None:
             self._named[handle.name] = handle
-
-
-def _check_per_synapse(value: Value, matrix: tuple[int, int], count: int | None, what: str) -> None:
-    if not isinstance(value, np.ndarray) or value.shape == (count,):
-        return
-    if value.ndim != 2 or any(length not in (1, wanted) for length, wanted in zip(value.shape, matrix, strict=True)):
-        flat = "" if count is None else f", or one value for each of the {count} synapses"
-        raise ValueError(f"{what} has shape {value.shape}; give a (source, target) matrix of shape {matrix}{flat}.")

@@ -3,14 +3,21 @@
 import functools
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import checks
 from . import values
 from .definition import Model, NeuronModel, State, SynapseModel
+from .tracing import CURRENT, POTENTIAL, TracedSynapse, trace_neuron, trace_synapse
 from .values import Value
+
+
+class Space(NamedTuple):
+    positions: np.ndarray
+    periods: np.ndarray
+    """For each axis; infinite where it does not wrap."""
 
 
 class Neurons:
@@ -28,6 +35,13 @@ class Neurons:
         """Each neuron's index in its whole population."""
         chosen = self._chosen
         return np.arange(chosen.start, chosen.stop, chosen.step) if isinstance(chosen, range) else chosen
+
+    @property
+    def positions(self) -> np.ndarray:
+        """A row of coordinates for each neuron, wrapped into the period if there is one."""
+        if self.population.space is None:
+            raise ValueError(f"{self.population.name!r} has no positions; give positions= to net.add.")
+        return self.population.space.positions[self.indices]
 
     @functools.cached_property
     def identity(self) -> Hashable:
@@ -60,6 +74,7 @@ class Channel:
     """The synaptic variables that a population has for one kind of input."""
 
     kinetics: type[SynapseModel]
+    traced: TracedSynapse
     values: dict[str, Value]
     """Arrays cover the whole population."""
     name: str | None
@@ -69,7 +84,9 @@ class Channel:
 class Population(Neurons):
     """All the neurons that one `Network.add` made."""
 
-    def __init__(self, name: str, model: Model, size: int, initial: dict[str, Value]) -> None:
+    def __init__(self, name: str, model: Model, size: int, initial: dict[str, Value], space: Space | None) -> None:
+        self.space = space
+        self.traced = trace_neuron(model) if isinstance(model, NeuronModel) else None
         self.name, self.model, self.size, self.initial = name, model, size, initial
         self.channels: dict[Hashable, Channel] = {}
         self._chosen = range(size)
@@ -91,18 +108,34 @@ class Population(Neurons):
             raise ValueError(f"{self.name!r} is a {type(self.model).__name__}, which takes no input; choose neurons.")
         if synapse.initial is not None:
             values.check_length(synapse.initial, len(targets), f"{kind}: initial")
-        spread = {name: self._spread(value, targets, f"{kind}: {name}") for name, value in synapse.values.items()}
+        spread = {
+            name: self._spread(value, targets, f"{kind}: {name}") for name, value in synapse.parameter_values.items()
+        }
         identity = (type(synapse), *map(values.identity, spread.values()))
         key = synapse.name or (identity, values.identity(synapse.initial))
         if synapse.name in self.model.states or synapse.name in self.model.parameters or synapse.name == "spikes":
             raise ValueError(f"{kind}: name={synapse.name!r} is already a name in {self.name!r}; choose another.")
-        channel = self.channels.setdefault(key, Channel(type(synapse), spread, synapse.name, identity))
+        if key not in self.channels:
+            traced = trace_synapse(synapse)
+            self._check_takes(synapse, traced)
+            self.channels[key] = Channel(type(synapse), traced, spread, synapse.name, identity)
+        channel = self.channels[key]
         if channel.identity != identity:
             raise ValueError(
                 f"{self.name!r} already has a synapse named {synapse.name!r} with other kinetics than {synapse}; "
                 "give the same kinetics or another name."
             )
         return channel
+
+    def _check_takes(self, synapse: SynapseModel, traced: TracedSynapse) -> None:
+        assert self.traced is not None
+        kinds, changes = (type(self.model).__name__, type(synapse).__name__), self.traced.derivatives + self.traced.step
+        if not traced.states and self.traced.receives not in set(self.traced.states):
+            raise ValueError("{} has no state v for {} input to act on.".format(*kinds))
+        if traced.states and not any(CURRENT in value.leaves for _, value in changes):
+            raise ValueError("{} does not use its current, so {} input would do nothing; use Delta().".format(*kinds))
+        if POTENTIAL in traced.current.leaves and not self.traced.potential.varies:
+            raise ValueError("{} has no state v for {} to act on; use a current.".format(*kinds))
 
     def _spread(self, value: Value, targets: Neurons, what: str) -> Value:
         """An array for the targets, or for the whole population, as one for the whole population."""

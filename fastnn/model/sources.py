@@ -1,15 +1,45 @@
 """Populations that only emit spikes."""
 
+from typing import ClassVar
+
+import numpy as np
+
 from .. import checks
 from ..spikes.trains import SpikeTrains
+from . import values
 from .definition import Model, parameter
+from .values import Value
 
 RATES = checks.Domain("from 0 to 1e9 Hz", low=0.0, high=1e9)
 
 
-class PoissonSource(Model):
-    """Independent Poisson trains at `rate` Hz. A source may fire several times in one step."""
+class Timed(Model):
+    """A model with a parameter that, given `every=`, runs through an array over time."""
 
+    options: ClassVar[tuple[str, ...]] = ("every",)
+    timed: ClassVar[str] = ""
+    every: float | None = None
+
+    def follows_table(self, name: str) -> bool:
+        return name == self.timed and self.every is not None
+
+    def check_shape(self, name: str, value: Value, size: int) -> None:
+        what = f"{type(self).__name__}: {name}"
+        if not self.follows_table(name):
+            values.check_length(value, size, what, " For values over time, give every=." * (name == self.timed))
+        elif not isinstance(value, np.ndarray) or value.shape[1:] not in ((), (1,), (size,)):
+            raise ValueError(
+                f"{what}={values.shown(value)} must, with every=, be an array of (times) or (times, {size})."
+            )
+
+
+class PoissonSource(Timed):
+    """Independent Poisson trains at `rate` Hz. A source may fire several times in one step.
+
+    With `every=`, the rate is (times) or (times, sources); each row lasts that many ms, and after the last it is zero.
+    """
+
+    timed: ClassVar[str] = "rate"
     rate: float = parameter(domain=RATES)
 
 

@@ -1,7 +1,7 @@
 """Values that may be a number, an array or a distribution."""
 
 import hashlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -32,9 +32,24 @@ def checked(value: Any, what: str, domain: checks.Domain = checks.FINITE) -> Val
         raise TypeError(f"{what}={value!r} must be a number, an array or a distribution.") from None
 
 
-def check_length(value: Value, size: int, what: str) -> None:
+def check_length(value: Value, size: int, what: str, hint: str = "") -> None:
     if isinstance(value, np.ndarray) and value.shape != (size,):
-        raise ValueError(f"{what} has shape {value.shape}; give one number, or one for each of the {size} neurons.")
+        raise ValueError(
+            f"{what} has shape {value.shape}; give one number, or one for each of the {size} neurons.{hint}"
+        )
+
+
+def check_below(given: Mapping[str, Value], lower: str, upper: str, owner: str) -> None:
+    """Check that one parameter lies below another. Distributions are checked once they are drawn."""
+    low, high = given[lower], given[upper]
+    if isinstance(low, Distribution) or isinstance(high, Distribution):
+        return
+    if np.ndim(low) and np.ndim(high) and np.shape(low) != np.shape(high):
+        raise ValueError(f"{owner}: {lower} has shape {np.shape(low)} and {upper} {np.shape(high)}; give the same.")
+    wrong = np.greater_equal(low, high)
+    if wrong.any():
+        first = [np.broadcast_to(value, wrong.shape)[wrong][0] for value in (low, high)]
+        raise ValueError(f"{owner}: {lower}={first[0]:g} must lie below {upper}={first[1]:g}.")
 
 
 def identity(value: Any) -> Hashable:

@@ -25,11 +25,11 @@ def positions_in(these: Neurons, those: Neurons) -> np.ndarray:
 class Rule(ABC):
     @abstractmethod
     def count(self, source: Neurons, target: Neurons) -> float:
-        """How many synapses the rule makes, on average for Bernoulli. Raises ValueError where it cannot be met."""
+        """How many synapses the rule makes, or about how many. Raises ValueError where it cannot be met."""
 
 
 @dataclass(frozen=True)
-class _MayExcludeAutapses(Rule):
+class MayExcludeAutapses(Rule):
     _: KW_ONLY
     autapses: bool = True
 
@@ -49,7 +49,7 @@ class _MayExcludeAutapses(Rule):
 
 
 @dataclass(frozen=True)
-class AllToAll(_MayExcludeAutapses):
+class AllToAll(MayExcludeAutapses):
     """Every source onto every target."""
 
     def count(self, source: Neurons, target: Neurons) -> float:
@@ -57,7 +57,7 @@ class AllToAll(_MayExcludeAutapses):
 
 
 @dataclass(frozen=True)
-class OneToOne(_MayExcludeAutapses):
+class OneToOne(MayExcludeAutapses):
     """The k-th source onto the k-th target."""
 
     def count(self, source: Neurons, target: Neurons) -> float:
@@ -67,7 +67,7 @@ class OneToOne(_MayExcludeAutapses):
 
 
 @dataclass(frozen=True)
-class Bernoulli(_MayExcludeAutapses):
+class Bernoulli(MayExcludeAutapses):
     """Each pair has a synapse with probability `p`."""
 
     p: float
@@ -81,7 +81,7 @@ class Bernoulli(_MayExcludeAutapses):
 
 
 @dataclass(frozen=True)
-class Fixed(_MayExcludeAutapses):
+class Fixed(MayExcludeAutapses):
     """A rule that draws a set number of synapses: with replacement, unless `multapses=False`."""
 
     _number: ClassVar[str] = "k"
@@ -152,6 +152,29 @@ class Pairs(Rule):
 
     def __repr__(self) -> str:
         return f"Pairs(<{self.source.size:,} pairs>)"
+
+
+class Matrix(Pairs):
+    """A synapse for each nonzero entry of a dense or SciPy sparse (source, target) matrix, with that weight by default."""
+
+    def __init__(self, matrix: Any) -> None:
+        from scipy import sparse
+
+        if not sparse.issparse(matrix):
+            matrix = np.asarray(matrix)
+            matrix = checks.floats(matrix * 1.0 if matrix.dtype == bool else matrix, "Matrix: matrix")
+        if matrix.ndim != 2:
+            raise ValueError(f"Matrix: matrix has shape {matrix.shape}; it must be (source, target).")
+        source, target, values = sparse.find(matrix)
+        super().__init__(source, target)
+        self.shape, self.values = matrix.shape, checks.floats(values * 1.0, "Matrix: nonzero entry")
+
+    def count(self, source: Neurons, target: Neurons) -> float:
+        if self.shape != (len(source), len(target)):
+            raise ValueError(
+                f"Matrix has shape {self.shape}; it must be (source, target), which is {len(source), len(target)}."
+            )
+        return self.source.size
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from .bundle import Reals
-from .intrinsics import address_of, prefetch_once, signed
+from .intrinsics import address_of, call_address, prefetch_once, signed
 from .jit import inner
 from .structures import CHUNK, Calendar, Part
 
@@ -11,6 +11,8 @@ _AHEAD = 4
 """How many runs are being fetched while one is delivered."""
 _FETCHED = 512
 """Synapses of a run that are prefetched. On longer runs the processor's own prefetcher takes over."""
+_FETCHED_UNSEEN = 64
+"""The same for a run whose length only its handler knows."""
 
 
 @inner
@@ -52,7 +54,7 @@ def _fetch(values: Any, start: int, stop: int, per_line: int) -> None:
 def deliver(part: Part, tick: int) -> None:
     """Add the weights of the runs that arrive in this tick to their targets, in the order they were scheduled."""
     calendar = part.calendar
-    tick &= calendar.count.size - 1
+    step, tick = tick >> 1, tick & (calendar.count.size - 1)
     count = calendar.count[tick]
     if count == 0:
         return
@@ -63,7 +65,7 @@ def deliver(part: Part, tick: int) -> None:
         if done + _AHEAD < count:
             run = runs[ahead]
             table, start = tables[run.table], signed(run.start)
-            stop = start + min(signed(run.length), _FETCHED)
+            stop = start + (_FETCHED_UNSEEN if table.handler else min(signed(run.length), _FETCHED))
             if table.narrow.size:
                 _fetch(table.narrow, start, stop, 32)
             else:
@@ -74,11 +76,14 @@ def deliver(part: Part, tick: int) -> None:
         if done >= 0:
             run = runs[at]
             table, start = tables[run.table], signed(run.start)
-            if table.narrow.size:
+            if table.handler:
+                table.step = step
+                call_address(table.handler, table.handler_argument, run.length)
+            elif table.narrow.size:
                 _scatter(state, table.base, table.narrow, table.weights, start, start + run.length)
             else:
                 _scatter(state, table.base, table.wide, table.weights, start, start + run.length)
-            events += run.length
+            events += 0 if table.handler else signed(run.length)
             if (at + 1) & (CHUNK - 1) and done + 1 < count:
                 at += 1
             else:

@@ -2,38 +2,29 @@
 
 import math
 
+from . import maths
 from .bundle import Bundle, Float64s, Int32s, Int64s, Reals
 from .intrinsics import lowest_set_bit
 from .jit import inner
-from .lanes import bits, fma, loader, select, splat, store, to_floats
-from .philox import WORD_LANES, word_lanes
+from .lanes import bits, convert, fma, select, splat, store
+from .philox import word_lanes
+from .spans import SPAN, WORD_RANGE, Spans, load_span
 
-SPAN = WORD_LANES
-"""Neurons served by one call of the generator."""
-WORD_RANGE = 2.0**31
-load = loader(SPAN)
+_RARELY = 5e-4
 
 
 class PoissonInput(Bundle):
-    """Drives onto one row of one part's state. Per-neuron arrays cover whole spans, and all parts share them."""
-
-    state: Reals
-    addresses: Int64s
-    """For each span, where it starts in the state."""
-    slots: Int64s
-    entries: Int64s
-    """For each span, where it starts in the per-neuron arrays."""
+    spans: Spans
     weights: Reals
     means: Float64s
+    """Events a step. With one span only, all neurons share it."""
+    stale: Int64s
+    """One word, which says that the means have changed."""
     edges: Int32s
-    """For each span, each k below `edge_count` and each neuron, the highest word that gives more than k events."""
-    edge_count: int
-    mask: int
-    """0 where all neurons share the first span of `means` and `edges`."""
+    """For each span of means, each k and each neuron, the highest word that gives more than k events."""
+    edge_counts: Int64s
+    most_edges: int
     scratch: Int32s
-    key: int
-    start: int
-    stop: int
 
 
 @inner
@@ -48,16 +39,37 @@ def poisson_count(mean: float, share: float) -> int:
     return count
 
 
+@inner
+def _tabulate(drive: PoissonInput, span: int) -> None:
+    """List enough edges that few words pass them all and have to be settled one by one."""
+    means, count = load_span(drive.means, span * SPAN), 0
+    term, beyond = maths.exp(-means), -maths.expm1(-means)
+    while True:
+        edges = convert(drive.edges, select(beyond > 0.0, fma(beyond, WORD_RANGE, 0.5), splat(beyond, 0)) - 1.0)
+        store(drive.edges, (span * drive.most_edges + count) * SPAN, edges)
+        count += 1
+        if count == drive.most_edges or not bits((beyond >= _RARELY) & (means < drive.most_edges)):
+            break
+        term = term * means * (1 / count)
+        beyond = beyond - term
+    drive.edge_counts[span] = count
+
+
 def add_poisson_input(drive: PoissonInput, step: int) -> None:
-    if not drive.start < step <= drive.stop:
+    spans = drive.spans
+    if not spans.start < step <= spans.stop:
         return
-    state, edges, edge_count, key, scratch = drive.state, drive.edges, drive.edge_count, drive.key, drive.scratch
-    for span in range(drive.slots.size):
-        entry, address = drive.entries[span], drive.addresses[span]
-        words = word_lanes(key, drive.slots[span] >> 2, step)
-        counts, first_edge = splat(words, edge_count), (entry & drive.mask) * edge_count
-        for k in range(edge_count):
-            counts = counts + select(words > load(edges, first_edge + k * SPAN), -1, splat(words, 0))
+    if drive.stale[0]:
+        drive.stale[0] = 0
+        for span in range(drive.edge_counts.size):
+            _tabulate(drive, span)
+    state, edges, key, scratch = spans.state, drive.edges, spans.key, drive.scratch
+    mask = -1 if drive.edge_counts.size > 1 else 0
+    for span in range(spans.slots.size):
+        words, edge_count = word_lanes(key, spans.slots[span] >> 2, step), drive.edge_counts[span & mask]
+        counts, first_edge = splat(words, edge_count), (span & mask) * drive.most_edges
+        for k in range(first_edge, first_edge + edge_count):
+            counts = counts + select(words > load_span(edges, k * SPAN), -1, splat(words, 0))
         unsettled = bits(counts == edge_count)
         if unsettled:
             store(scratch, 0, counts)
@@ -65,7 +77,12 @@ def add_poisson_input(drive: PoissonInput, step: int) -> None:
             while unsettled:
                 lane = lowest_set_bit(unsettled)
                 share = (scratch[SPAN + lane] + 0.5) / WORD_RANGE
-                scratch[lane] = poisson_count(drive.means[(entry & drive.mask) + lane], share)
+                scratch[lane] = poisson_count(drive.means[(span & mask) * SPAN + lane], share)
                 unsettled &= unsettled - 1
-            counts = load(scratch, 0)
-        store(state, address, fma(to_floats(state, counts), load(drive.weights, entry), load(state, address)))
+            counts = load_span(scratch, 0)
+        address = spans.addresses[span]
+        store(
+            state,
+            address,
+            fma(convert(state, counts), load_span(drive.weights, span * SPAN), load_span(state, address)),
+        )

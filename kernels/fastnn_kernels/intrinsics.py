@@ -70,6 +70,12 @@ prefetch_once = _prefetcher(0)
 
 
 @intrinsic
+def element(typing: Any, like: Any, value: Any) -> Any:
+    """The value in the element type of a span."""
+    return like.dtype(like, like.dtype), lambda context, builder, sig, arguments: arguments[1]
+
+
+@intrinsic
 def lowest_set_bit(typing: Any, bits: Any) -> Any:
     def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], cgutils.true_bit)

@@ -190,11 +190,53 @@ def bits(typing: Any, mask: Any) -> Any:
     return types.int64(mask), lower
 
 
-@intrinsic
-def to_floats(typing: Any, like: Any, integers: Any) -> Any:
-    """Integer lanes in the floating-point type of `like`."""
+def _conversion(lanes: Lanes, dtype: Any) -> Any:
+    """A signature's result and the code to get there. Floats become integers by rounding down."""
 
     def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
-        return builder.sitofp(arguments[1], context.get_value_type(sig.return_type))
+        value, wanted = arguments[-1], context.get_value_type(sig.return_type)
+        if isinstance(lanes.dtype, types.Integer):
+            return builder.sitofp(value, wanted)
+        if isinstance(dtype, types.Integer):
+            floor = call_llvm(builder, f"llvm.floor.v{lanes.count}f{lanes.dtype.bitwidth}", value.type, value)
+            return builder.fptosi(floor, wanted)
+        return (builder.fpext if dtype.bitwidth > lanes.dtype.bitwidth else builder.fptrunc)(value, wanted)
 
-    return Lanes(like.dtype, integers.count)(like, integers), lower
+    return Lanes(dtype, lanes.count), lower
+
+
+@intrinsic
+def convert(typing: Any, like: Any, lanes: Any) -> Any:
+    """The lanes in the element type of `like`."""
+    result, lower = _conversion(lanes, like.dtype)
+    return result(like, lanes), lower
+
+
+@intrinsic
+def single(typing: Any, lanes: Any) -> Any:
+    """The lanes in float32."""
+    result, lower = _conversion(lanes, types.float32)
+    return result(lanes), lower
+
+
+def _shuffled(builder: Any, first: Any, second: Any, lanes: range) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_INDEX, len(lanes))(list(lanes)))
+
+
+@intrinsic
+def halves(typing: Any, lanes: Any) -> Any:
+    half = lanes.count // 2
+
+    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+        parts = [_shuffled(builder, arguments[0], arguments[0], range(first, first + half)) for first in (0, half)]
+        return context.make_tuple(builder, sig.return_type, parts)
+
+    return types.UniTuple(Lanes(lanes.dtype, half), 2)(lanes), lower
+
+
+@intrinsic
+def joined(typing: Any, first: Any, second: Any) -> Any:
+    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+        return _shuffled(builder, arguments[0], arguments[1], range(2 * first.count))
+
+    return Lanes(first.dtype, 2 * first.count)(first, second), lower

@@ -49,6 +49,7 @@ def advance(engine: Engine, first_part: int, last_part: int, ticking: bool) -> i
             outbox = part.outbox
             outbox.filled = mail_start(engine, index, window)
             for tick in range(2 * before + 1 + (window == 0), (last_tick + 1) * ticking):
+                outbox.step_start = outbox.filled
                 _tick(part, tick, engine.negligible)
                 outbox.mail[outbox.filled] = END_OF_STEP
                 outbox.filled += 1 - (tick & 1)

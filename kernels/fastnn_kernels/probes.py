@@ -14,6 +14,10 @@ class Probe(Bundle):
     """Rows of `width` values, which all parts fill together."""
     width: int
     row: int
+    wrap: int
+    """A mask for the row: -1, or one less than the rows of a ring."""
+    sums: int
+    """Whether each stretch gives one value, its sum."""
     due: int
     every: int
     stop: int
@@ -22,10 +26,16 @@ class Probe(Bundle):
 def sample(probe: Probe, step: int) -> None:
     if step != probe.due or step > probe.stop:
         return
-    state, samples, row_start = probe.state, probe.samples, probe.row * probe.width
+    state, samples, row_start = probe.state, probe.samples, (probe.row & probe.wrap) * probe.width
     for stretch in range(probe.lengths.size):
         address, column = probe.addresses[stretch], row_start + probe.columns[stretch]
-        for k in range(probe.lengths[stretch]):
-            samples[column + k] = state[address + k]
+        if probe.sums:
+            total = 0.0
+            for k in range(probe.lengths[stretch]):
+                total += state[address + k]
+            samples[column] = total
+        else:
+            for k in range(probe.lengths[stretch]):
+                samples[column + k] = state[address + k]
     probe.row += 1
     probe.due += probe.every

@@ -5,7 +5,7 @@ from typing import Any
 from .bundle import Bundle, Float64s, Int32s, Int64s, Reals
 from .intrinsics import signed
 from .jit import inner, kernel
-from .structures import Part
+from .structures import Runs, Table
 from .tables import sort_by_high_half
 
 COUNT, READ, WRITE = range(3)
@@ -14,7 +14,11 @@ COUNT, READ, WRITE = range(3)
 class Share(Bundle):
     """Where a connection lies in one part."""
 
-    part: Part
+    table: Table
+    first_run: Int64s
+    runs: Runs
+    values: Reals
+    """What is read or set: the weights, or a state of their rule."""
     first_address: int
     target_at: Int32s
     """For each address of the state from `first_address` on, the connection's target there, or -1."""
@@ -48,7 +52,7 @@ def visit(lookup: Lookup, first: int, last: int, mode: int, scratch: Any) -> Non
         start = lookup.bounds[row]
         for k in range(count):
             found = items[k] & 0xFFFFFFFF
-            weights = lookup.shares[places[found] >> 32].part.tables[lookup.table].weights
+            weights = lookup.shares[places[found] >> 32].values
             place = min(places[found] & 0xFFFFFFFF, weights.size - 1)
             if mode == WRITE:
                 weights[place] = weight[start + k]
@@ -62,11 +66,10 @@ def _gather(lookup: Lookup, slot: int, items: Int64s, places: Int64s, delays: In
     count = 0
     for index in range(len(lookup.shares)):
         share = lookup.shares[index]
-        part, target_at = share.part, share.target_at
-        table = part.tables[lookup.table]
+        table, target_at = share.table, share.target_at
         narrow, wide, shift = table.narrow, table.wide, table.base - share.first_address
-        for position in range(part.first_run[slot], part.first_run[slot + 1]):
-            run = part.runs[position]
+        for position in range(share.first_run[slot], share.first_run[slot + 1]):
+            run = share.runs[position]
             if run.table != lookup.table:
                 continue
             for place in range(signed(run.start), signed(run.start) + run.length):

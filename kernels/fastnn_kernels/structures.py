@@ -31,6 +31,13 @@ class Table(Bundle):
     wide: UInt32s
     weights: Reals
     """One for each synapse, or one for all."""
+    handler: int
+    """Where synapses change, `handler(handler_argument, run)` delivers them. In the part's list of runs, `length` is
+    then the run's number in the table's own list."""
+    handler_argument: int
+    step: int
+    """For the handler, which also counts `events`."""
+    events: int
 
 
 class Calendar(Bundle):
@@ -52,6 +59,7 @@ class Outbox(Bundle):
 
     mail: Int64s
     filled: int
+    step_start: int
     fault_step: int
     """The first step in which a state was not finite, or 0."""
     fault_slot: int

@@ -1,0 +1,177 @@
+"""A network's synapses: building them, and reading and setting them connection by connection."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..model.handles import Connection
+from ..model.values import Concrete
+from ..progress import Progress
+from .component import Component, Site
+from .edges import ReturnWiring, Wiring
+from .finder import Finder
+from .learning import Learning
+from .projections import Projection
+from .tables import OwnTable, PartSynapses, TableBuilder
+from .team import Team
+from .transmission import Graded, Releasing, Transmission, total_gap_conductances
+
+_WORTH_THREADS = 5000
+"""With fewer synapses a connection, threads would mostly wait for Python's lock."""
+
+
+class Synapses(NamedTuple):
+    """One connection's synapses, sorted by source, then target, then order of creation."""
+
+    source: np.ndarray
+    """Indices in the whole source population."""
+    target: np.ndarray
+    weight: np.ndarray
+    delay: np.ndarray
+    """In ms."""
+
+
+def return_paths(connections: Iterable[Connection]) -> dict[Connection, Connection]:
+    """For each gap junction, the connection that carries its current the other way."""
+    return {
+        each: dataclasses.replace(each, source=each.target, target=each.source, channel=each.return_channel)
+        for each in connections
+        if each.return_channel and each.count
+    }
+
+
+class Connectome(Component):
+    def __init__(
+        self,
+        site: Site,
+        projections: list[Projection],
+        returns: dict[Connection, Connection],
+        team: Team,
+        show: bool | None,
+    ) -> None:
+        self._site, self._projections, self._returns, self._team, self.stages = site, projections, returns, team, []
+        self._table_of = {each: index for index, plan in enumerate(projections) for each in plan.connections}
+        backward = set(returns.values())
+        self._wirings = {each: Wiring(each, site.seed) for each in self._table_of if each not in backward}
+        self._wirings |= {back: ReturnWiring(back, self._wirings[forward]) for forward, back in returns.items()}
+        self.parts = self._build(show)
+        self._tables = list(map(list, zip(*(part.tables for part in self.parts), strict=True)))
+        self.count = sum(
+            own.targets.size
+            for plan, tables in zip(projections, self._tables, strict=True)
+            for own in tables
+            if plan.connections[0] not in backward
+        )
+        self._finders: dict[Connection, Finder] = {}
+        self.transmissions = {
+            plan.connections[0]: _transmission(site, plan, tables, team)
+            for plan, tables in zip(projections, self._tables, strict=True)
+            if not plan.connections[0].is_static
+        }
+        self._gaps_changed = True
+
+    def _build(self, show: bool | None) -> list[PartSynapses]:
+        expected = sum(each.count for each in self._table_of)
+        with Progress("Building", round(expected), "synapses", show) as progress:
+
+            def report(synapses: int) -> None:
+                self._team.check_cancelled()
+                progress.advance(synapses)
+
+            def build(part: int) -> PartSynapses:
+                return TableBuilder(self._site, part, self._wirings, report).build(self._projections)
+
+            return self._team.map(
+                build, self._site.layout.parts, parallel=expected > _WORTH_THREADS * len(self._table_of)
+            )
+
+    def learning(self, connection: Connection) -> Learning | None:
+        found = self.transmissions.get(connection)
+        return found if isinstance(found, Learning) else None
+
+    def begin_trial(self, trial: int) -> None:
+        self._gaps_changed = True
+
+    def refresh(self, step: int) -> None:
+        if self._gaps_changed:
+            indices = (self._table_of[each] for pair in self._returns.items() for each in pair)
+            total_gap_conductances(self._site, [(self._projections[index], self._tables[index]) for index in indices])
+            self._gaps_changed = False
+
+    def size_of(self, connection: Connection) -> int:
+        return self._finder(connection).size if connection in self._table_of else 0
+
+    def read(self, connection: Connection, column: str = "weight") -> Synapses:
+        """The synapses as they are now. Another column, one of the rule's states, takes the place of the weight."""
+        if connection not in self._table_of:
+            return Synapses(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, self._site.dtype), np.empty(0))
+        learning = self.learning(connection)
+        with learning.up_to_date() if learning else contextlib.nullcontext():
+            return Synapses(*self._finder(connection).read(self._columns(connection, column)))
+
+    def write(self, connection: Connection, value: Concrete, column: str = "weight") -> None:
+        """Set a column to one number, or to an array in the order of `read`."""
+        if connection not in self._table_of:
+            return
+        if learning := self.learning(connection):
+            learning.settle()
+        if back := self._returns.get(connection):
+            forward = self.read(connection)
+            self.write(
+                back, value[np.lexsort((forward.source, forward.target))] if isinstance(value, np.ndarray) else value
+            )
+            self._gaps_changed = True
+        index = self._table_of[connection]
+        if not isinstance(value, np.ndarray) and len(self._projections[index].connections) == 1:
+            for values in self._columns(connection, column):
+                values[:] = value
+            return
+        for own in self._tables[index]:
+            own.give_each_a_weight()
+        self._finder(connection).write(self._columns(connection, column), value)
+
+    def normalise(self, connection: Connection, total: float) -> None:
+        """Scale each target's weights to that sum. A target whose weights sum to 0 is left alone."""
+
+        def factors(sums: np.ndarray) -> np.ndarray:
+            if (sums * total < 0).any():
+                raise ValueError(f"normalise: total={total:g} would flip the sign of weights in {connection}.")
+            return np.divide(total, sums, out=np.ones_like(sums, float), where=sums != 0)
+
+        if learning := self.learning(connection):  # it has its tables to itself, so nothing needs sorting
+            learning.settle()
+            tables = self._tables[self._table_of[connection]]
+            for own, scale in zip(tables, [factors(own.sums(1)) for own in tables], strict=True):
+                own.table.weights[: own.targets.size] *= scale.take(own.targets)
+        else:
+            synapses = self.read(connection)
+            self.write(
+                connection, synapses.weight * factors(np.bincount(synapses.target, synapses.weight))[synapses.target]
+            )
+
+    def _columns(self, connection: Connection, column: str) -> list[np.ndarray]:
+        learning = self.learning(connection)
+        return (
+            learning.columns(column)
+            if learning
+            else [own.table.weights for own in self._tables[self._table_of[connection]]]
+        )
+
+    def _finder(self, connection: Connection) -> Finder:
+        if connection not in self._finders:
+            index = self._table_of[connection]
+            parallel = connection.count > 10 * _WORTH_THREADS
+            self._finders[connection] = Finder(
+                self._site, self._wirings[connection], index, self._tables[index], self._team, parallel
+            )
+        return self._finders[connection]
+
+
+def _transmission(site: Site, projection: Projection, tables: list[OwnTable], team: Team) -> Transmission:
+    (connection,) = projection.connections
+    if connection.learning:
+        return Learning(site, projection, tables, team)
+    return (Graded if connection.carries else Releasing)(site, projection, tables)

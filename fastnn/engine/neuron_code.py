@@ -1,0 +1,107 @@
+"""Writing the source of a cohort's update from its dynamics."""
+
+import functools
+
+from ..model.expression import Expr
+from .dynamics import Dynamics
+from .integration import RESTING
+from .writer import IMPORTS, Program, Writer, indented
+
+# The first pass streams over all neurons without a branch, and lists the few blocks that need the second.
+_TEMPLATE = """\
+from fastnn_kernels.cohort import emit, find_fault
+from fastnn_kernels.structures import BLOCK
+
+
+def update(cohort, step):
+    state, stride, held_until, hot = cohort.state, cohort.stride, cohort.held_until, cohort.hot
+    first_column, first_neuron, distance = cohort.first_column, cohort.first_neuron, cohort.block_distance
+    now = step - cohort.epoch
+    hot_count = 0
+    poison = splat(state, 0)
+{tables}
+    if cohort.uniform:
+{uniform}
+{uniform_pass}
+    else:
+{varied_pass}
+    for position in range(hot_count):
+        block = hot[position]
+        fired = 0
+        for chunk in range(BLOCK // WIDTH):
+            column = first_column + block * BLOCK + chunk * WIDTH
+            neuron = first_neuron + block * distance + chunk * WIDTH
+            until = load(held_until, column)
+{reset}
+            pause = load(cohort.refractory, neuron & cohort.refractory_mask)
+            store(held_until, column, select(fires, pause + now, until))
+            fired |= bits(fires) << (chunk * WIDTH)
+        emit(cohort, first_neuron + block * distance, fired)
+    if bits(poison == poison) != (1 << WIDTH) - 1:
+        find_fault(cohort, {rows}, step)
+"""
+_FIRST_PASS = """\
+        for block in range(cohort.blocks):
+            firing, total = flags(False), splat(state, -0.0)
+            for chunk in range(BLOCK // WIDTH):
+                column = first_column + block * BLOCK + chunk * WIDTH
+                neuron = first_neuron + block * distance + chunk * WIDTH
+                resting = load(held_until, column) >= now
+{body}
+            poison = fma(total, 0.0, poison)
+            hot[hot_count] = block
+            hot_count += bits(firing) != 0"""
+
+
+def _address(dynamics: Dynamics, state: Expr) -> str:
+    return f"{dynamics.rows[state.args[0]]} * stride + column"
+
+
+def _writer(dynamics: Dynamics, constants: dict[Expr, int], uniform: bool) -> Writer:
+    def read_constant(k: int) -> str:
+        return f"constant{k}" if uniform else f"load(values{k}, neuron & mask{k})"
+
+    writer = Writer("state", lambda state: f"load(state, {_address(dynamics, state)})", read_constant, constants)
+    writer.names[RESTING] = "resting"
+    return writer
+
+
+def _first_pass(dynamics: Dynamics, writer: Writer) -> str:
+    stepped = {state: writer.name(expr) for state, expr in dynamics.stepped.items()}
+    for state in (state for state in dynamics.held if state in stepped):
+        stepped[state] = writer.assign(f"select(resting, {writer.name(state)}, {stepped[state]})")
+    writer.lines += [f"store(state, {_address(dynamics, state)}, {name})" for state, name in stepped.items()]
+    writer.lines += [f"total = total + {stepped[state]}" for state in dynamics.watched]
+    writer.names = {expr: name for expr, name in writer.names.items() if not expr.varies} | stepped
+    fires = writer.name(dynamics.fires)
+    return _FIRST_PASS.format(body=indented([*writer.lines, f"firing = firing | {fires}"], 4))
+
+
+def _second_pass(dynamics: Dynamics, writer: Writer) -> str:
+    fires = writer.name(dynamics.fires)
+    writer.lines.append(f"fires = {fires} & (until < now)")
+    changes = {state: (writer.name(value), writer.name(state)) for state, value in dynamics.reset.items()}
+    for state, (new, old) in changes.items():
+        writer.lines.append(f"store(state, {_address(dynamics, state)}, select(fires, {new}, {old}))")
+    return indented(writer.lines, 3)
+
+
+@functools.cache
+def neuron_program(dynamics: Dynamics) -> Program:
+    constants: dict[Expr, int] = {}
+    uniform_pass = _first_pass(dynamics, _writer(dynamics, constants, uniform=True))
+    uniform = [f"constant{k} = splat(state, values{k}[0])" for k in constants.values()]
+    varied_pass = _first_pass(dynamics, _writer(dynamics, constants, uniform=False))
+    reset = _second_pass(dynamics, _writer(dynamics, constants, uniform=False))
+    tables = (
+        f"values{k}, mask{k} = cohort.constants[{k}].values, cohort.constants[{k}].mask" for k in constants.values()
+    )
+    source = _TEMPLATE.format(
+        tables=indented(tables, 1),
+        uniform=indented(uniform, 2),
+        uniform_pass=uniform_pass,
+        varied_pass=varied_pass,
+        reset=reset,
+        rows=len(dynamics.rows),
+    )
+    return Program(IMPORTS + source, list(constants))

@@ -1,0 +1,72 @@
+"""Rewriting expressions, and finding their linear parts."""
+
+import functools
+from collections.abc import Collection, Mapping
+
+from .expression import ARITHMETIC, ONE, OPERATIONS, ZERO, Expr, apply, node
+
+
+def substitute(expr: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
+    """Replace leaves, all at once."""
+
+    @functools.cache
+    def rebuild(part: Expr) -> Expr:
+        if part in replacements:
+            return replacements[part]
+        if part.leaves.isdisjoint(replacements):
+            return part
+        args = (rebuild(arg) if isinstance(arg, Expr) else arg for arg in part.args)
+        return apply(part.op, *args) if part.op in OPERATIONS else node(part.op, *args)
+
+    return rebuild(expr)
+
+
+def affine(expr: Expr, variables: Collection[Expr]) -> dict[Expr, Expr] | None:
+    """The factor of each variable, and under ONE the rest, none of which holds a variable. None if it is not affine."""
+
+    @functools.cache
+    def split(part: Expr) -> dict[Expr, Expr] | None:
+        if part.leaves.isdisjoint(variables):
+            return {ONE: part}
+        if part.op in ("state", "parameter"):
+            return {part: ONE}
+        if part.op not in ARITHMETIC:
+            return None
+        left, right = map(split, part.args)
+        if left is None or right is None:
+            return None
+        if part.op in "+-":
+            return {term: apply(part.op, left.get(term, ZERO), right.get(term, ZERO)) for term in left | right}
+        if right.keys() == {ONE}:
+            return {term: apply(part.op, factor, right[ONE]) for term, factor in left.items()}
+        if part.op == "*" and left.keys() == {ONE}:
+            return {term: left[ONE] * factor for term, factor in right.items()}
+        return None
+
+    return split(expr)
+
+
+def combine(terms: Mapping[Expr, Expr]) -> Expr:
+    """The inverse of `affine`, as a chain of multiply-adds that starts from the constant."""
+    return sum((factor * term for term, factor in terms.items() if term is not ONE), start=terms.get(ONE, ZERO))
+
+
+def linear_factor(expr: Expr, variable: Expr) -> Expr:
+    """What multiplies the variable where it stands as a plain factor. The result may itself depend on the variable."""
+
+    @functools.cache
+    def factor(part: Expr) -> Expr:
+        if part is variable:
+            return ONE
+        if variable not in part.leaves or part.op not in ARITHMETIC:
+            return ZERO
+        left, right = part.args
+        if part.op in "+-":
+            return apply(part.op, factor(left), factor(right))
+        if part.op == "/":
+            return factor(left) / right
+        if factor(left) is not ZERO and factor(right) is not ZERO:
+            return ZERO
+        return factor(left) * right + left * factor(right)
+
+    return factor(expr)

@@ -1,0 +1,278 @@
+"""Timing rules, applied lazily.
+
+A run of synapses is updated when its presynaptic spike arrives. It first replays, one by one and in order, the spikes
+that each target has fired since, which needs no index from targets to synapses. Replaying them early gives the same
+bits, so reading the weights changes nothing. The rule itself is generated code that works on dense rows of `work`.
+"""
+
+import math
+
+import numpy as np
+
+from .bundle import Bundle, Float64s, Int32s, Int64s, Reals, UInt16s
+from .intrinsics import call_address, element, signed
+from .jit import inner, kernel
+from .lanes import WIDTH, load, select, store
+from .scaled import Transmitter, efficacy
+from .structures import Outbox, Stage
+
+TILE = 512
+"""Synapses that are worked on together."""
+ROW = TILE + 2 * WIDTH
+SINCE_PRE, IDLE, FIRST_COLUMN = range(3)
+"""Rows of the work: steps since the run's last spike and the synapse's last event, its columns, the post traces."""
+ARRIVE, CATCH_UP, SETTLE = range(3)
+_SWEEP_EVERY = 2**28
+"""Steps after which all is replayed anyway, so that 32 bits can date a spike."""
+_LONG_AGO = 2**30
+
+
+class Work(Bundle):
+    rows: Reals
+    constants: Reals
+    pre_traces: Reals
+
+
+class Targets(Bundle):
+    """The recent spikes of the neurons in a table's columns. Rings have a row for each recent step."""
+
+    width: int
+    column_of: Int32s
+    """For each slot from `first_slot` on, its column, or -1."""
+    first_slot: int
+    mask: int
+    counts: UInt16s
+    """A ring of how many spikes each has fired before the step."""
+    traces: Reals
+    """A ring of each trace, without the step's own spikes."""
+    decays: Float64s
+    nearest: Int64s
+    spike_steps: Int32s
+    """Row k has each neuron's k-th latest spike."""
+    spike_traces: Reals
+    """The same, for each trace as it was before that spike."""
+    depth: int
+    replayed: UInt16s
+    """A count that every synapse onto the neuron has reached."""
+    newest: int
+    """The step of the rings' latest row."""
+    negligible: float
+
+
+class Learner(Bundle):
+    transmitter: Transmitter
+    targets: Targets
+    outbox: Outbox
+    extras: Reals
+    """The rule's states, each for all synapses."""
+    extra_count: int
+    seen: UInt16s
+    """For each synapse, the count of its target's spikes that it has replayed."""
+    last: Int64s
+    pre_traces: Float64s
+    """For each run, each trace just after its last spike."""
+    pre_rates: Float64s
+    pre_nearest: Int64s
+    dendritic: int
+    longest_lag: int
+    work: Work
+    on_pre: Stage
+    on_post: Stage
+    drift: Stage
+    """Has no function where nothing happens between spikes."""
+    replays_traces: int
+    learning: int
+    settled: int
+    """The step up to which all drift has been applied."""
+    mode: int
+    columns: Int32s
+    pending: Int32s
+
+
+@inner
+def _age(step: int, spike_step: int) -> int:
+    return signed(np.int32(step - spike_step))
+
+
+@inner
+def _idle_since(learner: Learner, run: int, synapse: int, column: int, lag: int) -> int:
+    """How many steps ago the synapse last changed."""
+    targets, step = learner.targets, learner.transmitter.table.step
+    idle = min(step - max(learner.last[run], learner.settled), _LONG_AGO)
+    depth = (
+        targets.counts[(targets.newest & targets.mask) * targets.width + column] - signed(learner.seen[synapse])
+    ) & 0xFFFF
+    age = _age(step, targets.spike_steps[depth * targets.width + column]) - lag
+    return min(idle, age) if age >= 0 else idle
+
+
+@inner
+def _replay(learner: Learner, run: int, first: int, length: int, lag: int, count_row: int) -> None:
+    """Apply the targets' spikes that a tile of synapses has not seen: each one's oldest, then the next, and so on."""
+    targets, table, seen, columns, pending = (
+        learner.targets,
+        learner.transmitter.table,
+        learner.seen,
+        learner.columns,
+        learner.pending,
+    )
+    counts, width, weights, rows, step = targets.counts, targets.width, table.weights, learner.work.rows, table.step
+    due, newest, spike_steps = (
+        (count_row & targets.mask) * width,
+        (targets.newest & targets.mask) * width,
+        targets.spike_steps,
+    )
+    since = min(step - learner.last[run], _LONG_AGO) + lag
+    size, extras, traces, waiting = weights.size, learner.extras, targets.decays.size, 0
+    for k in range(length):
+        pending[waiting] = k
+        waiting += seen[first + k] != counts[due + columns[k]]
+    while waiting:
+        for j in range(waiting):
+            k = pending[j]
+            depth = (counts[newest + columns[k]] - signed(seen[first + k]) - 1) & 0xFFFF
+            rows[SINCE_PRE * ROW + j] = np.int32(since - _age(step, spike_steps[depth * width + columns[k]]))
+            rows[FIRST_COLUMN * ROW + j] = weights[first + k]
+        for j in range(waiting * (learner.replays_traces | learner.extra_count | learner.drift.function != 0)):
+            k = pending[j]
+            depth = (counts[newest + columns[k]] - signed(seen[first + k]) - 1) & 0xFFFF
+            for extra in range(learner.extra_count):
+                rows[(FIRST_COLUMN + 1 + extra) * ROW + j] = extras[extra * size + first + k]
+            for trace in range(traces * learner.replays_traces):
+                value = targets.spike_traces[(depth * traces + trace) * width + columns[k]]
+                rows[(FIRST_COLUMN + 1 + learner.extra_count + trace) * ROW + j] = value
+            if learner.drift.function:
+                age = _age(step, spike_steps[depth * width + columns[k]]) - lag
+                rows[IDLE * ROW + j] = _idle_since(learner, run, first + k, columns[k], lag) - age
+        if learner.learning:
+            call_address(learner.on_post.function, learner.on_post.argument, waiting)
+        for extra in range(learner.extra_count):
+            for j in range(waiting):
+                extras[extra * size + first + pending[j]] = rows[(FIRST_COLUMN + 1 + extra) * ROW + j]
+        left = 0
+        for j in range(waiting):
+            k = pending[j]
+            count = np.uint16(seen[first + k] + 1)
+            weights[first + k], seen[first + k], pending[left] = rows[FIRST_COLUMN * ROW + j], count, k
+            left += count != counts[due + columns[k]]
+        waiting = left
+
+
+@inner
+def _apply(learner: Learner, change: Stage, run: int, first: int, length: int, lag: int) -> None:
+    """Bring a tile of synapses, with nothing left to replay, through a change that happens now."""
+    targets, table, columns, rows = learner.targets, learner.transmitter.table, learner.columns, learner.work.rows
+    traces, ring, weights = targets.decays.size, targets.traces, table.weights
+    for trace in range(traces):
+        source = (((table.step - lag) & targets.mask) * traces + trace) * targets.width
+        row = (FIRST_COLUMN + 1 + learner.extra_count + trace) * ROW
+        for k in range(length):
+            rows[row + k] = ring[source + columns[k]]
+    if learner.drift.function:
+        for k in range(length):
+            rows[IDLE * ROW + k] = _idle_since(learner, run, first + k, columns[k], lag)
+    for column in range(learner.extra_count + 1):
+        values, start = (learner.extras, (column - 1) * weights.size + first) if column else (weights, first)
+        for k in range(length):
+            rows[(FIRST_COLUMN + column) * ROW + k] = values[start + k]
+    call_address(change.function, change.argument, length)
+    for column in range(learner.extra_count + 1):
+        values, start = (learner.extras, (column - 1) * weights.size + first) if column else (weights, first)
+        for k in range(length):
+            values[start + k] = rows[(FIRST_COLUMN + column) * ROW + k]
+
+
+def learn(learner: Learner, index: int) -> None:
+    """Bring a run up to the table's step, as `learner.mode` says."""
+    transmitter, columns, shown = learner.transmitter, learner.columns, learner.work.pre_traces
+    run, table, state, mode = transmitter.runs[index], transmitter.table, transmitter.state, learner.mode
+    step, weights, narrow, wide, traces = table.step, table.weights, table.narrow, table.wide, learner.pre_rates.size
+    lag = (run.ticks >> 1) * 2 * learner.dendritic
+    # A target's spike in the step of an arrival counts after it with axonal delay, and before it with dendritic.
+    count_row = step - lag + (learner.dendritic | (mode == SETTLE))
+    scale = element(state, efficacy(transmitter, index) if mode == ARRIVE else 0.0)
+    for trace in range(traces):
+        value = learner.pre_traces[index * traces + trace]
+        shown[trace] = value
+        shown[traces + trace] = value = value * math.exp((learner.last[index] - step) * learner.pre_rates[trace])
+        if mode == ARRIVE:
+            learner.pre_traces[index * traces + trace] = 1 if learner.pre_nearest[trace] else value + 1
+    first, stop = signed(run.start), signed(run.start) + run.length
+    while first < stop:
+        length = min(TILE, stop - first)
+        if narrow.size:
+            for k in range(length):
+                columns[k] = narrow[first + k]
+        else:
+            for k in range(length):
+                columns[k] = wide[first + k]
+        _replay(learner, index, first, length, lag, count_row)
+        change = learner.on_pre if mode == ARRIVE else learner.drift
+        if learner.learning and mode != CATCH_UP and change.function:
+            _apply(learner, change, index, first, length, lag)
+        base = table.base
+        for k in range(length * (mode == ARRIVE)):
+            state[base + columns[k]] += weights[first + k] * scale
+        first += length
+    if mode == ARRIVE:
+        learner.last[index] = step
+        table.events += run.length
+
+
+@inner
+def _sweep(learner: Learner, step: int, mode: int) -> None:
+    table, targets = learner.transmitter.table, learner.targets
+    table.step, learner.mode = step, mode
+    for index in range(learner.transmitter.runs.size):
+        call_address(table.handler, table.handler_argument, index)
+    learner.mode = ARRIVE
+    oldest = ((step - learner.longest_lag) & targets.mask) * targets.width
+    for column in range(targets.width):
+        targets.replayed[column] = targets.counts[oldest + column]
+
+
+@kernel
+def settle(learner: Learner, step: int) -> None:
+    """Bring every weight up to the end of a step."""
+    _sweep(learner, step, SETTLE)
+    learner.settled = step
+
+
+def listen(learner: Learner, step: int) -> None:
+    """Note which targets have just fired, and start the rings' next row."""
+    targets, mail = learner.targets, learner.outbox.mail
+    width, counts, ring, traces = targets.width, targets.counts, targets.traces, targets.decays.size
+    now, following = step & targets.mask, (step + 1) & targets.mask
+    for column in range(width):
+        counts[following * width + column] = counts[now * width + column]
+    for trace in range(traces):
+        for chunk in range(width // WIDTH):
+            value = load(ring, (now * traces + trace) * width + chunk * WIDTH) * targets.decays[trace]
+            store(
+                ring,
+                (following * traces + trace) * width + chunk * WIDTH,
+                select(value < targets.negligible, 0.0, value),
+            )
+    is_full = step & (_SWEEP_EVERY - 1) == 0
+    for letter in range(learner.outbox.step_start, learner.outbox.filled):
+        offset = (mail[letter] >> 32) - targets.first_slot
+        column = targets.column_of[offset] if 0 <= offset < targets.column_of.size else -1
+        if column < 0:
+            continue
+        counts[following * width + column] += 1
+        kept = (counts[following * width + column] - signed(targets.replayed[column])) & 0xFFFF
+        is_full |= kept >= targets.depth - 2
+        for depth in range(kept, 0, -1):
+            targets.spike_steps[depth * width + column] = targets.spike_steps[(depth - 1) * width + column]
+            for trace in range(traces * learner.replays_traces):
+                at = (depth * traces + trace) * width + column
+                targets.spike_traces[at] = targets.spike_traces[at - traces * width]
+        targets.spike_steps[column] = step
+        for trace in range(traces):
+            before, at = ring[(now * traces + trace) * width + column], (following * traces + trace) * width + column
+            if learner.replays_traces:
+                targets.spike_traces[trace * width + column] = before
+            ring[at] = (1 if targets.nearest[trace] else before + 1) * targets.decays[trace]
+    targets.newest = step + 1
+    if is_full:
+        _sweep(learner, step, CATCH_UP)
