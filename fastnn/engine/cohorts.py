@@ -8,7 +8,6 @@ import numpy as np
 from fastnn_kernels.bundle import aligned_zeros
 from fastnn_kernels.cohort import Cohort, Constant
 from fastnn_kernels.generated import define
-from fastnn_kernels.lanes import WIDTH
 from fastnn_kernels.structures import BLOCK
 
 from ..clock import LONGEST_REFRACTORY
@@ -132,7 +131,7 @@ class NeuronCohort(Component):
 
     def _lanes(self, value: Concrete, dtype: Any, old: np.ndarray | None = None) -> tuple[np.ndarray, int]:
         """The value as a kernel reads it, and the mask for its index. Ghosts copy the last neuron."""
-        size = blocks_for(self._size) * BLOCK if isinstance(value, np.ndarray) else WIDTH
+        size = blocks_for(self._size) * BLOCK if isinstance(value, np.ndarray) else BLOCK
         lanes = old if old is not None and old.size == size else aligned_zeros(size, dtype)
         if isinstance(value, np.ndarray):
             lanes[: self._size], lanes[self._size :] = value, value[-1]

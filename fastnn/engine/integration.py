@@ -4,6 +4,7 @@ Linear dynamics are integrated exactly. Where the neuron is not linear its synap
 of their variables at its exact mean over the step.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..model.algebra import affine, combine, linear_factor, substitute
@@ -42,7 +43,7 @@ def integrate(system: System, method: str) -> tuple[Equations, Equations]:
     elif method == "euler":
         own = {state: state + slope * DT for state, slope in slopes.items()}
     elif method == "exponential":
-        own = _exponential_euler(slopes, DT)
+        own = _exponential_euler(slopes, DT, exprel)
     elif method == "rk4":
         own = _runge_kutta(system)
     else:
@@ -116,7 +117,15 @@ def _damping(state: Expr, slope: Expr) -> Expr:
     return rate if affine(slope, {state}) is not None else maximum(rate, 0)
 
 
-def _exponential_euler(slopes: Equations, span: Expr) -> Equations:
+def _rational_exprel(x: Expr) -> Expr:
+    """exprel(x) with exp(x) taken as 1 over the series of exp(-x): of fourth order, stable, and far cheaper."""
+    if not x.varies:
+        return exprel(x)
+    stretch = minimum(1 + x * (-1 / 2 + x * (1 / 6 + x * (-1 / 24))), _LONGEST_STRETCH)
+    return stretch / (1 - stretch * x)
+
+
+def _exponential_euler(slopes: Equations, span: Expr, exprel: Callable[[Expr], Expr]) -> Equations:
     return {state: state + slope * (exprel(_damping(state, slope) * -span) * span) for state, slope in slopes.items()}
 
 
@@ -130,11 +139,11 @@ def _stage(system: System, values: Equations) -> Equations:
 
 
 def _exponential_midpoint(system: System, slopes: Equations) -> Equations:
-    middle, stepped = _stage(system, _exponential_euler(slopes, DT / 2)), {}
+    middle, stepped = _stage(system, _exponential_euler(slopes, DT / 2, _rational_exprel)), {}
     for state, slope in slopes.items():
         damping = substitute(_damping(state, slope), middle)
         at_start = substitute(slope, middle) + damping * (middle[state] - state)
-        stepped[state] = state + at_start * (exprel(damping * -DT) * DT)
+        stepped[state] = state + at_start * (_rational_exprel(damping * -DT) * DT)
     return stepped
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from fastnn_kernels import learning as kernels
 from fastnn_kernels.bundle import aligned_zeros
 from fastnn_kernels.generated import define
+from fastnn_kernels.lanes import WIDTH
 from fastnn_kernels.structures import Stage
 
 from ..model.expression import DT, Expr
@@ -24,6 +25,7 @@ from .transmission import Transmission
 _SPARE_DEPTH = 60
 """Spikes of one target that are kept, beyond those that a dendritic delay holds back, before all are replayed."""
 _LONG_AGO = -(2**30)
+_SET_BITS = np.argsort(~np.arange(2**WIDTH)[:, None] >> np.arange(WIDTH) & 1, kind="stable").astype(np.int32).ravel()
 
 
 class Learning(Transmission):
@@ -150,7 +152,7 @@ class Learning(Transmission):
             work=work,
             replays_traces=replays_traces,
             columns=aligned_zeros(kernels.ROW, np.int32),
-            pending=aligned_zeros(kernels.ROW, np.int32),
+            pending=_pending(dtype),
             **{
                 name: stage(define(self._program.source, name), work) if any_ else Stage(dtype)
                 for name, any_ in changes.items()
@@ -165,6 +167,10 @@ class Learning(Transmission):
         column_of[slots - slots.min()] = layout.column_of(slots) - low
         rates, nearest = self._decay_rates(self._traced.post_traces)
         width, ring, depth = high - low, 1 << (lag + 1).bit_length(), 2 * lag + _SPARE_DEPTH
+        if depth * width >= 2**31:
+            raise ValueError(
+                f"{connection} has too many targets for so long a dendritic delay; split it, or use more threads."
+            )
         return kernels.Targets(
             dtype,
             width=width,
@@ -187,3 +193,8 @@ class Learning(Transmission):
         names = [trace.args[0] for trace in traces]
         rates = np.array([self._site.clock.dt / self.rule.tau_of(name) for name in names])
         return rates, np.array([self.rule.signals[name].nearest for name in names], np.int64)
+
+
+def _pending(dtype: np.dtype) -> kernels.Pending:
+    lists = {name: aligned_zeros(kernels.ROW, np.int32) for name in ("places", "left", "entries", "stamps")}
+    return kernels.Pending(dtype, every_place=np.arange(kernels.ROW, dtype=np.int32), set_bits=_SET_BITS, **lists)

@@ -1,11 +1,12 @@
 """Writing the source of a cohort's update from its dynamics."""
 
 import functools
+import math
 
 from ..model.expression import Expr
 from .dynamics import Dynamics
 from .integration import RESTING
-from .writer import IMPORTS, Program, Writer, indented
+from .writer import PREAMBLE, Program, Writer, indented
 
 # The first pass streams over all neurons without a branch, and lists the few blocks that need the second.
 _TEMPLATE = """\
@@ -18,7 +19,8 @@ def update(cohort, step):
     first_column, first_neuron, distance = cohort.first_column, cohort.first_neuron, cohort.block_distance
     now = step - cohort.epoch
     hot_count = 0
-    poison = splat(state, 0)
+    like = load(state, 0)
+    poison = splat(like, 0)
 {tables}
     if cohort.uniform:
 {uniform}
@@ -40,9 +42,11 @@ def update(cohort, step):
     if bits(poison == poison) != (1 << WIDTH) - 1:
         find_fault(cohort, {rows}, step)
 """
+_WIDTHS = ((45, 8), (70, 16), (math.inf, 32))
+"""The lanes to use up to so many lines of the first pass."""
 _FIRST_PASS = """\
         for block in range(cohort.blocks):
-            firing, total = flags(False), splat(state, -0.0)
+            firing, total = flags(like, False), splat(like, -0.0)
             for chunk in range(BLOCK // WIDTH):
                 column = first_column + block * BLOCK + chunk * WIDTH
                 neuron = first_neuron + block * distance + chunk * WIDTH
@@ -61,7 +65,7 @@ def _writer(dynamics: Dynamics, constants: dict[Expr, int], uniform: bool) -> Wr
     def read_constant(k: int) -> str:
         return f"constant{k}" if uniform else f"load(values{k}, neuron & mask{k})"
 
-    writer = Writer("state", lambda state: f"load(state, {_address(dynamics, state)})", read_constant, constants)
+    writer = Writer(lambda state: f"load(state, {_address(dynamics, state)})", read_constant, constants)
     writer.names[RESTING] = "resting"
     return writer
 
@@ -90,12 +94,14 @@ def _second_pass(dynamics: Dynamics, writer: Writer) -> str:
 def neuron_program(dynamics: Dynamics) -> Program:
     constants: dict[Expr, int] = {}
     uniform_pass = _first_pass(dynamics, _writer(dynamics, constants, uniform=True))
-    uniform = [f"constant{k} = splat(state, values{k}[0])" for k in constants.values()]
+    uniform = [f"constant{k} = splat(like, values{k}[0])" for k in constants.values()]
     varied_pass = _first_pass(dynamics, _writer(dynamics, constants, uniform=False))
     reset = _second_pass(dynamics, _writer(dynamics, constants, uniform=False))
     tables = (
         f"values{k}, mask{k} = cohort.constants[{k}].values, cohort.constants[{k}].mask" for k in constants.values()
     )
+    # A long chain of dependent operations needs several vectors in flight; a short one does better without the spills.
+    width = next(width for most, width in _WIDTHS if uniform_pass.count("\n") <= most)
     source = _TEMPLATE.format(
         tables=indented(tables, 1),
         uniform=indented(uniform, 2),
@@ -104,4 +110,4 @@ def neuron_program(dynamics: Dynamics) -> Program:
         reset=reset,
         rows=len(dynamics.rows),
     )
-    return Program(IMPORTS + source, list(constants))
+    return Program(PREAMBLE.format(width=width) + source, list(constants))

@@ -2,20 +2,21 @@
 
 import functools
 
-from fastnn_kernels.learning import FIRST_COLUMN, IDLE, ROW, SINCE_PRE
+from fastnn_kernels.learning import FIRST_COLUMN, IDLE, ROW, SINCE_PRE, WORK_WIDTH
 
 from ..model.algebra import substitute
 from ..model.expression import DT, Expr, node
 from ..model.functions import exp, maximum
 from ..model.plasticity import ELAPSED, TracedRule
 from ..model.tracing import WEIGHT, Assignments
-from .writer import IMPORTS, Program, Writer, indented
+from .writer import PREAMBLE, Program, Writer, indented
 
 _SINCE_PRE, _IDLE = node("state", "(since pre)"), node("state", "(idle)")
 _TEMPLATE = """
 
 def {name}(work, count):
     rows, constants, pre_traces = work.rows, work.constants, work.pre_traces
+    like = load(rows, 0)
     for chunk in range((count + WIDTH - 1) // WIDTH):
         at = chunk * WIDTH
 {body}
@@ -43,14 +44,14 @@ def rule_program(rule: TracedRule, never_negative: bool) -> Program:
 
     def read_state(state: Expr) -> str:
         return (
-            f"splat(rows, pre_traces[{shared[state]}])" if state in shared else f"load(rows, {rows[state] * ROW} + at)"
+            f"splat(like, pre_traces[{shared[state]}])" if state in shared else f"load(rows, {rows[state] * ROW} + at)"
         )
 
     def function(name: str, changes: Assignments, traces: dict[Expr, Expr]) -> str:
         new = drifted | {state: substitute(value, drifted | traces) for state, value in changes}
         if never_negative and WEIGHT in new:
             new[WEIGHT] = maximum(new[WEIGHT], 0)
-        writer = Writer("rows", read_state, lambda k: f"splat(rows, constants[{k}])", constants)
+        writer = Writer(read_state, lambda k: f"splat(like, constants[{k}])", constants)
         stores = [f"store(rows, {rows[state] * ROW} + at, {writer.name(value)})" for state, value in new.items()]
         return _TEMPLATE.format(name=name, body=indented(writer.lines + stores, 2))
 
@@ -59,4 +60,4 @@ def rule_program(rule: TracedRule, never_negative: bool) -> Program:
         function("on_post", rule.on_post, decayed),
         function("drift", (), {}),
     ]
-    return Program(IMPORTS + "".join(functions), list(constants))
+    return Program(PREAMBLE.format(width=WORK_WIDTH) + "".join(functions), list(constants))

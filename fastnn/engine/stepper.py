@@ -30,13 +30,13 @@ class Stepper:
         leeway = (min(ticks, default=4 * _LONGEST_WINDOW) + 1) // 2
         lag = min(leeway, 2)
         window = min(leeway // lag, _LONGEST_WINDOW)
-        mail_size = window * (-(-site.layout.slots // (BLOCK * len(parts))) * BLOCK + 1) + 2 * FLAG_STRIDE
+        mail_size = window * (-(-site.layout.slots // (BLOCK * len(parts))) + 1) * BLOCK
         self._engine = Engine(
             site.dtype,
             parts=parts,
-            mail=np.empty(len(parts) * MAIL_SLOTS * mail_size, np.int64),
+            mail=aligned_zeros(len(parts) * MAIL_SLOTS * mail_size, np.int64),
             mail_size=mail_size,
-            published=aligned_zeros((len(parts) + 1) * FLAG_STRIDE, np.int64),
+            published=aligned_zeros((len(parts) * MAIL_SLOTS + 1) * FLAG_STRIDE, np.int64),
             window=window,
             lag=lag,
             yield_processor=machine.yield_address(),
@@ -105,7 +105,7 @@ class Stepper:
             while (cramped := loop.advance(self._engine, first, last, ticking)) != loop.FINISHED:
                 _make_room(self._parts[cramped])
         except BaseException:
-            self._engine.published[-FLAG_STRIDE] = 1  # or the other threads would wait for this one for ever
+            self._engine.published[0] = 1  # or the other threads would wait for this one for ever
             raise
 
 

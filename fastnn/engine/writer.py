@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from ..model.expression import CONDITIONS, Expr
 from ..model.functions import exp, expm1, log, minimum, where
 
-IMPORTS = """\
+PREAMBLE = """\
 from fastnn_kernels import maths
-from fastnn_kernels.lanes import WIDTH, bits, flags, fma, load, select, splat, store
+from fastnn_kernels.lanes import bits, flags, fma, loader, select, splat, store
+
+WIDTH = {width}
+load = loader(WIDTH)
 """
 _FORMS = {
     "where": "select({0}, {1}, {2})",
     "minimum": "select({0} > {1}, {1}, {0})",
     "maximum": "select({0} < {1}, {1}, {0})",
-    "~": "{0} ^ flags(True)",
+    "~": "{0} ^ flags(like, True)",
     **{name: f"maths.{name}({{0}})" for name in ("exp", "expm1", "log", "sqrt", "sin", "cos", "abs")},
 }
 
@@ -40,18 +43,20 @@ class Program:
 
 
 class Writer:
-    """Writes each node once. `read_state` and `read_constant` give the code for a state and for the k-th constant."""
+    """Writes each node once. `read_state` and `read_constant` give the code for a state and for the k-th constant.
+
+    The source needs a variable `like`, which holds any lanes of the right type.
+    """
 
     def __init__(
         self,
-        like: str,
         read_state: Callable[[Expr], str],
         read_constant: Callable[[int], str],
         constants: dict[Expr, int],
     ) -> None:
         self.lines: list[str] = []
         self.names: dict[Expr, str] = {}
-        self._like, self._read_state, self._read_constant, self._constants = like, read_state, read_constant, constants
+        self._read_state, self._read_constant, self._constants = read_state, read_constant, constants
 
     def assign(self, code: str) -> str:
         self.lines.append(f"x{len(self.lines)} = {code}")
@@ -64,7 +69,7 @@ class Writer:
 
     def _code(self, expr: Expr) -> str:
         if expr.op == "number" and math.isfinite(expr.args[0]):
-            return f"splat({self._like}, {expr.args[0]!r})"
+            return f"splat(like, {expr.args[0]!r})"
         if expr.op == "state":
             return self._read_state(expr)
         if not expr.varies:

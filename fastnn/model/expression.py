@@ -27,7 +27,7 @@ FUNCTIONS: dict[str, Any] = {
     **{name: getattr(np, name) for name in ("exp", "expm1", "log", "sqrt", "tanh", "sin", "cos", "abs")},
     **{name: getattr(np, name) for name in ("minimum", "maximum", "power")},
     "exprel": _exprel,
-    "where": lambda condition, chosen, otherwise: np.where(condition, chosen, otherwise)[()],
+    "where": lambda condition, chosen, otherwise: np.asarray(np.where(condition, chosen, otherwise))[()],
 }
 OPERATIONS: dict[str, Any] = ARITHMETIC | CONDITIONS | FUNCTIONS
 """What each operation means, on numbers and arrays."""

@@ -155,7 +155,7 @@ class Pairs(Rule):
 
 
 class Matrix(Pairs):
-    """A synapse for each nonzero entry of a dense or SciPy sparse (source, target) matrix, with that weight by default."""
+    """A synapse for each nonzero entry of a dense or SciPy sparse (source, target) matrix, by default its weight."""
 
     def __init__(self, matrix: Any) -> None:
         from scipy import sparse

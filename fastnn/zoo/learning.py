@@ -55,7 +55,7 @@ def song(scale: float = 1.0, *, rate: float = 10.0, seed: int | None = 1, dtype:
 
 
 def vogels(scale: float = 1.0, *, seed: int | None = 1, dtype: Any = "float32") -> Network:
-    """After Vogels et al. (2011): inhibition onto 8,000 `exc` cells from 2,000 `inh` grows from 0 to balance excitation.
+    """After Vogels et al. (2011): inhibition of 8,000 `exc` cells by 2,000 `inh` grows to balance excitation.
 
     Within some 10 s the excitatory rate falls to near the rule's target of 3 Hz.
     """

@@ -4,14 +4,16 @@ There is no barrier. A part publishes each window of its spikes, and waits for a
 arrive, so a thread that is briefly slow holds nobody up.
 """
 
+from .bundle import CACHE_LINE
 from .delivery import schedule
-from .intrinsics import address_of, call_address, load_acquire, prefetch
+from .intrinsics import address_of, call_address, load_acquire, prefetch, prefetch_to_write
 from .jit import inner
 from .structures import CHUNK, FLAG_STRIDE, MAIL_SLOTS, Engine, Part
 
 END_OF_STEP = 2**63 - 1
 """Closes each step's spikes in the mail, and sorts after all of them."""
 _SPINS = 4000
+_LINES_AHEAD = 4
 
 
 @inner
@@ -20,15 +22,33 @@ def mail_start(engine: Engine, part_index: int, window: int) -> int:
 
 
 @inner
+def flag_of(part_index: int, window: int) -> int:
+    """Where in `published` a part marks the window as readable. Word 0 asks all parts to give up."""
+    return (1 + part_index * MAIL_SLOTS + (window & (MAIL_SLOTS - 1))) * FLAG_STRIDE
+
+
+@inner
+def anticipate(engine: Engine, part_index: int, window: int) -> None:
+    """Start moving the lines that the end of this window needs. Between distant cores each takes as long as a step."""
+    prefetch_to_write(address_of(engine.published, flag_of(part_index, window)))
+    for line in range(_LINES_AHEAD):
+        prefetch_to_write(address_of(engine.mail, mail_start(engine, part_index, window + 1)) + line * CACHE_LINE)
+    for other in range(len(engine.parts) * (engine.lag - 1)):
+        prefetch(address_of(engine.published, flag_of(other, window - 1)))
+        for line in range(_LINES_AHEAD):
+            prefetch(address_of(engine.mail, mail_start(engine, other, window - 1)) + line * CACHE_LINE)
+
+
+@inner
 def wait_for(engine: Engine, window: int) -> bool:
     """Wait until every part has published the window. Return False if asked to give up."""
     published, parts = engine.published, len(engine.parts)
     for other in range(parts):
         spins = 0
-        while load_acquire(published, other * FLAG_STRIDE) <= window:
+        while load_acquire(published, flag_of(other, window)) <= window:
             spins += 1
             if spins > _SPINS:  # the thread we wait for may need this very core
-                if load_acquire(published, parts * FLAG_STRIDE):
+                if load_acquire(published, 0):
                     return False
                 call_address(engine.yield_processor, 0, 0)
     return True

@@ -49,11 +49,11 @@ def address_of(typing: Any, container: Any, index: Any) -> Any:
     return types.int64(container, types.int64), lower
 
 
-def _prefetcher(locality: int) -> Any:
+def _prefetcher(locality: int, writes: bool = False) -> Any:
     @intrinsic
     def hint(typing: Any, address: Any) -> Any:
         def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
-            options = (_HALF_WORD(0), _HALF_WORD(locality), _HALF_WORD(1))  # a read of data
+            options = (_HALF_WORD(int(writes)), _HALF_WORD(locality), _HALF_WORD(1))  # the last means data
             pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
             call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, *options)
             return context.get_dummy_value()
@@ -65,6 +65,7 @@ def _prefetcher(locality: int) -> Any:
 
 prefetch = _prefetcher(3)
 """Fetch the cache line at an address, which need not be valid."""
+prefetch_to_write = _prefetcher(3, writes=True)
 prefetch_once = _prefetcher(0)
 """The same for data that is read once, and should push nothing out of the outer caches."""
 
@@ -81,6 +82,11 @@ def lowest_set_bit(typing: Any, bits: Any) -> Any:
         return builder.cttz(arguments[0], cgutils.true_bit)
 
     return types.int64(types.int64), lower
+
+
+@intrinsic
+def count_set_bits(typing: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, sig, arguments: builder.ctpop(arguments[0])
 
 
 @intrinsic

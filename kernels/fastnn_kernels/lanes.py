@@ -4,6 +4,7 @@ Code written on lanes is always vectorised, has no scalar tail whose arithmetic 
 scalar operand takes the type of the lanes that it meets.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -77,8 +78,13 @@ def _comparison(symbol: str) -> Callable[..., Any]:
     return emit
 
 
-def _add(builder: Any, left: Any, right: Any) -> Any:
-    return builder.add(left, right) if isinstance(left.type.element, ir.IntType) else builder.fadd(left, right)
+def _arithmetic(instruction: str) -> Callable[..., Any]:
+    def emit(builder: Any, left: Any, right: Any) -> Any:
+        return getattr(builder, instruction if isinstance(left.type.element, ir.IntType) else f"f{instruction}")(
+            left, right
+        )
+
+    return emit
 
 
 @type_callable(operator.neg)
@@ -91,9 +97,9 @@ def _negate(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
     return builder.fneg(arguments[0])
 
 
-_binary(operator.add, _add)
-_binary(operator.sub, ir.IRBuilder.fsub)
-_binary(operator.mul, ir.IRBuilder.fmul)
+_binary(operator.add, _arithmetic("add"))
+_binary(operator.sub, _arithmetic("sub"))
+_binary(operator.mul, _arithmetic("mul"))
 _binary(operator.truediv, ir.IRBuilder.fdiv)
 _binary(operator.and_, ir.IRBuilder.and_)
 _binary(operator.or_, ir.IRBuilder.or_)
@@ -108,13 +114,17 @@ def _vector_pointer(context: Any, builder: Any, lanes: Lanes, container_type: An
     return builder.bitcast(pointer, context.get_value_type(lanes).as_pointer())
 
 
-def loader(count: int) -> Any:
-    """The intrinsic that reads `count` lanes from a span or array."""
+@functools.cache
+def loader(count: int, whole: bool = False) -> Any:
+    """The intrinsic that reads `count` lanes from a span or array. With `whole`, LLVM may not split the read up."""
 
     @intrinsic
     def load_lanes(typing: Any, container: Any, index: Any) -> Any:
         def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
-            return builder.load(_vector_pointer(context, builder, sig.return_type, container, *arguments), align=4)
+            value = builder.load(_vector_pointer(context, builder, sig.return_type, container, *arguments), align=4)
+            if whole:
+                value.__class__ = _VolatileLoad
+            return value
 
         return Lanes(container.dtype, count)(container, types.int64), lower
 
@@ -122,6 +132,13 @@ def loader(count: int) -> Any:
 
 
 load = loader(WIDTH)
+load_whole = loader(WIDTH, whole=True)
+
+
+class _VolatileLoad(ir.LoadInstr):
+    def descr(self, text: list[str]) -> None:
+        super().descr(text)
+        text[-1] = text[-1].replace("load", "load volatile", 1)
 
 
 class _VolatileStore(ir.StoreInstr):
@@ -146,18 +163,18 @@ def store(typing: Any, container: Any, index: Any, value: Any) -> Any:
 
 @intrinsic
 def splat(typing: Any, like: Any, value: Any) -> Any:
-    """`value` in lanes like those given, or like those that `load` reads from the span given."""
-    lanes = like if isinstance(like, Lanes) else Lanes(like.dtype, WIDTH)
-    return lanes(like, like.dtype), lambda context, builder, sig, arguments: broadcast(
-        builder, arguments[1], lanes.count
-    )
+    """`value` in lanes like those given."""
+    return like(like, like.dtype), lambda context, builder, sig, arguments: broadcast(builder, arguments[1], like.count)
 
 
 @intrinsic
-def flags(typing: Any, value: Any) -> Any:
-    """A mask with `value` in every lane."""
-    mask = Lanes(types.boolean, WIDTH)
-    return mask(types.boolean), lambda context, builder, sig, arguments: broadcast(builder, arguments[0], WIDTH)
+def flags(typing: Any, like: Any, value: Any) -> Any:
+    """A mask as wide as the lanes given, with `value` throughout."""
+
+    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+        return broadcast(builder, arguments[1], like.count)
+
+    return Lanes(types.boolean, like.count)(like, types.boolean), lower
 
 
 @intrinsic
@@ -217,6 +234,21 @@ def single(typing: Any, lanes: Any) -> Any:
     """The lanes in float32."""
     result, lower = _conversion(lanes, types.float32)
     return result(lanes), lower
+
+
+@intrinsic
+def permute(typing: Any, lanes: Any, order: Any) -> Any:
+    """The lanes at these positions. On lanes from `load_whole`, it is one instruction where the processor has one."""
+
+    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+        values, positions = arguments
+        result = values.type(ir.Undefined)
+        for lane in map(_INDEX, range(lanes.count)):
+            chosen = builder.extract_element(values, builder.extract_element(positions, lane))
+            result = builder.insert_element(result, chosen, lane)
+        return result
+
+    return lanes(lanes, order), lower
 
 
 def _shuffled(builder: Any, first: Any, second: Any, lanes: range) -> Any:

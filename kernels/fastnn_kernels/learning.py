@@ -6,19 +6,21 @@ bits, so reading the weights changes nothing. The rule itself is generated code 
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from .bundle import Bundle, Float64s, Int32s, Int64s, Reals, UInt16s
-from .intrinsics import call_address, element, signed
+from .bundle import CACHE_LINE, Bundle, Float64s, Int32s, Int64s, Reals, UInt16s
+from .intrinsics import address_of, call_address, count_set_bits, element, prefetch_once, signed
 from .jit import inner, kernel
-from .lanes import WIDTH, load, select, store
+from .lanes import WIDTH, bits, convert, load, load_whole, permute, select, store
 from .scaled import Transmitter, efficacy
 from .structures import Outbox, Stage
 
 TILE = 512
 """Synapses that are worked on together."""
-ROW = TILE + 2 * WIDTH
+WORK_WIDTH = 32
+ROW = TILE + WORK_WIDTH
 SINCE_PRE, IDLE, FIRST_COLUMN = range(3)
 """Rows of the work: steps since the run's last spike and the synapse's last event, its columns, the post traces."""
 ARRIVE, CATCH_UP, SETTLE = range(3)
@@ -34,7 +36,7 @@ class Work(Bundle):
 
 
 class Targets(Bundle):
-    """The recent spikes of the neurons in a table's columns. Rings have a row for each recent step."""
+    """The recent spikes of the neurons in a table's columns."""
 
     width: int
     column_of: Int32s
@@ -42,21 +44,34 @@ class Targets(Bundle):
     first_slot: int
     mask: int
     counts: UInt16s
-    """A ring of how many spikes each has fired before the step."""
+    """A ring with a row for each recent step: how many spikes each had fired before it, modulo 2**16."""
     traces: Reals
-    """A ring of each trace, without the step's own spikes."""
+    """The same for each trace, without the step's own spikes."""
     decays: Float64s
     nearest: Int64s
     spike_steps: Int32s
     """Row k has each neuron's k-th latest spike."""
     spike_traces: Reals
-    """The same, for each trace as it was before that spike."""
+    """For each trace the same, as it was before that spike."""
     depth: int
     replayed: UInt16s
     """A count that every synapse onto the neuron has reached."""
     newest: int
-    """The step of the rings' latest row."""
+    """The step of the ring's latest row."""
     negligible: float
+
+
+class Pending(Bundle):
+    """The synapses of a tile that have spikes left to replay. Their weights are in the work."""
+
+    places: Int32s
+    left: Int32s
+    entries: Int32s
+    """Where in `spike_steps` each one's next spike is."""
+    stamps: Int32s
+    every_place: Int32s
+    set_bits: Int32s
+    """For each pattern of WIDTH bits, a row with the positions of those that are set."""
 
 
 class Learner(Bundle):
@@ -86,7 +101,8 @@ class Learner(Bundle):
     """The step up to which all drift has been applied."""
     mode: int
     columns: Int32s
-    pending: Int32s
+    """The targets of the tile at hand."""
+    pending: Pending
 
 
 @inner
@@ -95,67 +111,104 @@ def _age(step: int, spike_step: int) -> int:
 
 
 @inner
-def _idle_since(learner: Learner, run: int, synapse: int, column: int, lag: int) -> int:
-    """How many steps ago the synapse last changed."""
-    targets, step = learner.targets, learner.transmitter.table.step
-    idle = min(step - max(learner.last[run], learner.settled), _LONG_AGO)
-    depth = (
-        targets.counts[(targets.newest & targets.mask) * targets.width + column] - signed(learner.seen[synapse])
-    ) & 0xFFFF
-    age = _age(step, targets.spike_steps[depth * targets.width + column]) - lag
+def _idle_since(learner: Learner, run: int, entry: int, lag: int) -> int:
+    """How many steps ago a synapse last changed, given the last of its target's spikes that it has replayed."""
+    step = learner.transmitter.table.step
+    idle, age = (
+        min(step - max(learner.last[run], learner.settled), _LONG_AGO),
+        _age(step, learner.targets.spike_steps[entry]) - lag,
+    )
     return min(idle, age) if age >= 0 else idle
 
 
 @inner
-def _replay(learner: Learner, run: int, first: int, length: int, lag: int, count_row: int) -> None:
-    """Apply the targets' spikes that a tile of synapses has not seen: each one's oldest, then the next, and so on."""
-    targets, table, seen, columns, pending = (
+def _keep_pending(learner: Learner, places: Int32s, count: int) -> int:
+    """Pack together those that have a spike left, and move each on to it."""
+    pending, rows, width, kept = learner.pending, learner.work.rows, learner.targets.width, 0
+    left, entries, packed, set_bits = pending.left, pending.entries, pending.places, pending.set_bits
+    for chunk in range((count + WIDTH - 1) // WIDTH):
+        at = chunk * WIDTH
+        spikes = load_whole(left, at)
+        pattern = bits(spikes > 0) & ((1 << min(count - at, WIDTH)) - 1)
+        order = load_whole(set_bits, pattern * WIDTH)
+        store(left, kept, permute(spikes, order) - 1)
+        store(entries, kept, permute(load_whole(entries, at), order) - width)
+        store(packed, kept, permute(load_whole(places, at), order))
+        store(rows, FIRST_COLUMN * ROW + kept, permute(load_whole(rows, FIRST_COLUMN * ROW + at), order))
+        kept += count_set_bits(pattern)
+    return kept
+
+
+@inner
+def _list_pending(learner: Learner, first: int, length: int, count_row: int) -> int:
+    """Find the synapses of a tile whose targets have fired since, and mark those spikes as seen."""
+    targets, columns, left, entries, seen = (
         learner.targets,
-        learner.transmitter.table,
-        learner.seen,
         learner.columns,
-        learner.pending,
+        learner.pending.left,
+        learner.pending.entries,
+        learner.seen,
     )
-    counts, width, weights, rows, step = targets.counts, targets.width, table.weights, learner.work.rows, table.step
-    due, newest, spike_steps = (
-        (count_row & targets.mask) * width,
-        (targets.newest & targets.mask) * width,
-        targets.spike_steps,
-    )
-    since = min(step - learner.last[run], _LONG_AGO) + lag
-    size, extras, traces, waiting = weights.size, learner.extras, targets.decays.size, 0
+    counts, width, weights, rows = targets.counts, targets.width, learner.transmitter.table.weights, learner.work.rows
+    due, newest = (count_row & targets.mask) * width, (targets.newest & targets.mask) * width
     for k in range(length):
-        pending[waiting] = k
-        waiting += seen[first + k] != counts[due + columns[k]]
-    while waiting:
+        column = columns[k]
+        left[k], entries[k] = counts[due + column], counts[newest + column]
+    for k in range(length):
+        before, seen[first + k] = seen[first + k], left[k]
+        left[k], entries[k] = np.uint16(left[k] - before), np.uint16(entries[k] - before) * width + columns[k]
+    for k in range(length):
+        rows[FIRST_COLUMN * ROW + k] = weights[first + k]
+    return _keep_pending(learner, learner.pending.every_place, length)
+
+
+@inner
+def _gather_rest(learner: Learner, run: int, first: int, waiting: int, lag: int) -> None:
+    """What only some rules need of the pending synapses."""
+    targets, table, rows, pending = learner.targets, learner.transmitter.table, learner.work.rows, learner.pending
+    for extra in range(learner.extra_count):
         for j in range(waiting):
-            k = pending[j]
-            depth = (counts[newest + columns[k]] - signed(seen[first + k]) - 1) & 0xFFFF
-            rows[SINCE_PRE * ROW + j] = np.int32(since - _age(step, spike_steps[depth * width + columns[k]]))
-            rows[FIRST_COLUMN * ROW + j] = weights[first + k]
-        for j in range(waiting * (learner.replays_traces | learner.extra_count | learner.drift.function != 0)):
-            k = pending[j]
-            depth = (counts[newest + columns[k]] - signed(seen[first + k]) - 1) & 0xFFFF
-            for extra in range(learner.extra_count):
-                rows[(FIRST_COLUMN + 1 + extra) * ROW + j] = extras[extra * size + first + k]
-            for trace in range(traces * learner.replays_traces):
-                value = targets.spike_traces[(depth * traces + trace) * width + columns[k]]
-                rows[(FIRST_COLUMN + 1 + learner.extra_count + trace) * ROW + j] = value
-            if learner.drift.function:
-                age = _age(step, spike_steps[depth * width + columns[k]]) - lag
-                rows[IDLE * ROW + j] = _idle_since(learner, run, first + k, columns[k], lag) - age
-        if learner.learning:
-            call_address(learner.on_post.function, learner.on_post.argument, waiting)
+            rows[(FIRST_COLUMN + 1 + extra) * ROW + j] = learner.extras[
+                extra * table.weights.size + first + pending.places[j]
+            ]
+    for trace in range(targets.decays.size * learner.replays_traces):
+        row, start = (FIRST_COLUMN + 1 + learner.extra_count + trace) * ROW, trace * targets.spike_steps.size
+        for j in range(waiting):
+            rows[row + j] = targets.spike_traces[start + pending.entries[j]]
+    for j in range(waiting if learner.drift.function else 0):
+        idle = _idle_since(learner, run, pending.entries[j] + targets.width, lag)
+        rows[IDLE * ROW + j] = idle - (_age(table.step, pending.stamps[j]) - lag)
+
+
+@inner
+def _replay(learner: Learner, run: int, first: int, length: int, lag: int, count_row: int) -> None:
+    """Apply the targets' spikes that a tile has not seen: each synapse's oldest, then its next, and so on."""
+    places, entries, stamps = learner.pending.places, learner.pending.entries, learner.pending.stamps
+    spike_steps, rows, extras = learner.targets.spike_steps, learner.work.rows, learner.extras
+    weights, step = learner.transmitter.table.weights, learner.transmitter.table.step
+    since_start = min(step - learner.last[run], _LONG_AGO) + lag - step
+    waiting = _list_pending(learner, first, length, count_row)
+    while waiting and learner.learning:
+        for j in range(waiting):
+            stamps[j] = spike_steps[entries[j]]
+        for chunk in range((waiting + WIDTH - 1) // WIDTH):
+            store(rows, SINCE_PRE * ROW + chunk * WIDTH, convert(rows, load(stamps, chunk * WIDTH) + since_start))
+        _gather_rest(learner, run, first, waiting, lag)
+        call_address(learner.on_post.function, learner.on_post.argument, waiting)
+        for j in range(waiting):
+            weights[first + places[j]] = rows[FIRST_COLUMN * ROW + j]
         for extra in range(learner.extra_count):
             for j in range(waiting):
-                extras[extra * size + first + pending[j]] = rows[(FIRST_COLUMN + 1 + extra) * ROW + j]
-        left = 0
-        for j in range(waiting):
-            k = pending[j]
-            count = np.uint16(seen[first + k] + 1)
-            weights[first + k], seen[first + k], pending[left] = rows[FIRST_COLUMN * ROW + j], count, k
-            left += count != counts[due + columns[k]]
-        waiting = left
+                extras[extra * weights.size + first + places[j]] = rows[(FIRST_COLUMN + 1 + extra) * ROW + j]
+        waiting = _keep_pending(learner, places, waiting)
+
+
+@inner
+def _fetch(values: Any, first: int, stop: int) -> None:
+    address, end = address_of(values, first), address_of(values, stop)
+    while address < end:
+        prefetch_once(address)
+        address += CACHE_LINE
 
 
 @inner
@@ -170,7 +223,9 @@ def _apply(learner: Learner, change: Stage, run: int, first: int, length: int, l
             rows[row + k] = ring[source + columns[k]]
     if learner.drift.function:
         for k in range(length):
-            rows[IDLE * ROW + k] = _idle_since(learner, run, first + k, columns[k], lag)
+            fired = targets.counts[(targets.newest & targets.mask) * targets.width + columns[k]]
+            depth = (fired - signed(learner.seen[first + k])) & 0xFFFF
+            rows[IDLE * ROW + k] = _idle_since(learner, run, depth * targets.width + columns[k], lag)
     for column in range(learner.extra_count + 1):
         values, start = (learner.extras, (column - 1) * weights.size + first) if column else (weights, first)
         for k in range(length):
@@ -207,6 +262,9 @@ def learn(learner: Learner, index: int) -> None:
             for k in range(length):
                 columns[k] = wide[first + k]
         _replay(learner, index, first, length, lag, count_row)
+        _fetch(weights, first + length, min(first + 2 * TILE, stop))
+        _fetch(learner.seen, first + length, min(first + 2 * TILE, stop))
+        _fetch(narrow, first + length, min(first + 2 * TILE, stop, narrow.size))
         change = learner.on_pre if mode == ARRIVE else learner.drift
         if learner.learning and mode != CATCH_UP and change.function:
             _apply(learner, change, index, first, length, lag)
@@ -239,7 +297,7 @@ def settle(learner: Learner, step: int) -> None:
 
 
 def listen(learner: Learner, step: int) -> None:
-    """Note which targets have just fired, and start the rings' next row."""
+    """Note which targets have just fired, and start the ring's next row."""
     targets, mail = learner.targets, learner.outbox.mail
     width, counts, ring, traces = targets.width, targets.counts, targets.traces, targets.decays.size
     now, following = step & targets.mask, (step + 1) & targets.mask
@@ -265,13 +323,13 @@ def listen(learner: Learner, step: int) -> None:
         for depth in range(kept, 0, -1):
             targets.spike_steps[depth * width + column] = targets.spike_steps[(depth - 1) * width + column]
             for trace in range(traces * learner.replays_traces):
-                at = (depth * traces + trace) * width + column
-                targets.spike_traces[at] = targets.spike_traces[at - traces * width]
+                at = (trace * targets.depth + depth) * width + column
+                targets.spike_traces[at] = targets.spike_traces[at - width]
         targets.spike_steps[column] = step
         for trace in range(traces):
             before, at = ring[(now * traces + trace) * width + column], (following * traces + trace) * width + column
             if learner.replays_traces:
-                targets.spike_traces[trace * width + column] = before
+                targets.spike_traces[trace * targets.depth * width + column] = before
             ring[at] = (1 if targets.nearest[trace] else before + 1) * targets.decays[trace]
     targets.newest = step + 1
     if is_full:

@@ -1,11 +1,11 @@
 """The engine's one loop. Whatever depends on a model is a stage, called through its address."""
 
 from .delivery import deliver
-from .exchange import END_OF_STEP, collect, mail_start, wait_for
+from .exchange import END_OF_STEP, anticipate, collect, flag_of, mail_start, wait_for
 from .intrinsics import call_address, store_release
 from .jit import inner, kernel
 from .lanes import WIDTH, load, select, store
-from .structures import FLAG_STRIDE, Engine, Part
+from .structures import Engine, Part
 
 FINISHED = -1
 _TIDY_EVERY = 128
@@ -49,10 +49,12 @@ def advance(engine: Engine, first_part: int, last_part: int, ticking: bool) -> i
             outbox = part.outbox
             outbox.filled = mail_start(engine, index, window)
             for tick in range(2 * before + 1 + (window == 0), (last_tick + 1) * ticking):
+                if tick == last_tick:
+                    anticipate(engine, index, window)
                 outbox.step_start = outbox.filled
                 _tick(part, tick, engine.negligible)
                 outbox.mail[outbox.filled] = END_OF_STEP
                 outbox.filled += 1 - (tick & 1)
-            store_release(engine.published, index * FLAG_STRIDE, window + 1)
+            store_release(engine.published, flag_of(index, window), window + 1)
             part.window = window + 1
     return FINISHED

@@ -4,7 +4,7 @@ Each is good to a few units in the last place, in float32 and float64. Results t
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
@@ -16,6 +16,12 @@ from .intrinsics import call_llvm
 
 _LN2 = Fraction("0.693147180559945309417232121458176568")
 _PI = Fraction("3.14159265358979323846264338327950288")
+_SINGLE_EXPREL = (
+    np.polynomial.Chebyshev.interpolate(lambda x: np.expm1(x) / x, 5, (-0.35, 0.35))
+    .convert(kind=np.polynomial.Polynomial)
+    .coef
+)
+"""Close to the best polynomial for (exp(x) - 1) / x, with a term fewer than Taylor's needs for float32."""
 
 
 class _Emitter:
@@ -47,7 +53,7 @@ class _Emitter:
     def choose(self, left: Any, comparison: str, right: Any, chosen: Any, otherwise: Any) -> Any:
         return self.do("select", self.builder.fcmp_ordered(comparison, left, self.value(right)), chosen, otherwise)
 
-    def polynomial(self, x: Any, coefficients: Sequence[float]) -> Any:
+    def polynomial(self, x: Any, coefficients: Any) -> Any:
         total = coefficients[-1]
         for coefficient in coefficients[-2::-1]:
             total = self.call("fmuladd", total, x, coefficient)
@@ -66,14 +72,19 @@ class _Emitter:
 
 
 def _exponential(e: _Emitter, x: Any, minus_one: bool) -> Any:
-    lowest, highest = -e.bias * math.log(2), (e.bias + 0.49) * math.log(2)
+    # At the two limits the scale's bits spell zero and infinity.
+    lowest, highest = -e.bias * math.log(2), (e.bias + 1) * math.log(2)
     clamped = e.choose(x, "<", lowest, lowest, x)
+    clamped = e.choose(clamped, ">", highest, highest, clamped)
     biased = e.call("fmuladd", clamped, 1 / math.log(2), e.rounder + e.bias)
-    rest = e.take_away(clamped, e.do("fsub", biased, e.rounder + e.bias), _LN2)
+    whole = e.do("fsub", biased, e.rounder + e.bias)
+    rest = e.call("fmuladd", whole, -_LN2, clamped) if e.width == 32 else e.take_away(clamped, whole, _LN2)
     scale = e.builder.bitcast(e.shifted(biased, e.mantissa), e.floats)
-    growth = e.do("fmul", rest, e.polynomial(rest, [1 / math.factorial(k + 1) for k in e.terms(7, 13)]))
-    result = e.call("fmuladd", scale, growth, e.do("fsub", scale, 1) if minus_one else scale)
-    return e.choose(x, ">", highest, math.inf, result)
+    series = _SINGLE_EXPREL if e.width == 32 else [1 / math.factorial(k + 1) for k in range(13)]
+    if not minus_one:
+        return e.do("fmul", scale, e.polynomial(rest, [1, *series]))
+    growth = e.do("fmul", rest, e.polynomial(rest, series))
+    return e.choose(scale, "==", math.inf, scale, e.call("fmuladd", scale, growth, e.do("fsub", scale, 1)))
 
 
 def _logarithm(e: _Emitter, x: Any) -> Any:

@@ -111,7 +111,7 @@ class Engine(Bundle):
     mail_size: int
     """Words for one window of one part."""
     published: Int64s
-    """For each part, how many windows of its mail can be read. The word after the last part's asks all to give up."""
+    """For each part and mail slot, one more than the window that can be read there."""
     window: int
     lag: int
     """Spikes must be on the calendar by the start of the lag-th window after their own."""
