@@ -21,6 +21,8 @@ def seconds(function):
 
 def median_seconds(benchmark, function, rounds):
     """pytest-benchmark keeps its statistics only when it is enabled, so the median is taken here."""
+    if benchmark is None:  # a baseline; the fixture serves once in a test
+        return statistics.median(seconds(function) for _ in range(rounds))
     times = []
     benchmark.pedantic(lambda: times.append(seconds(function)), rounds=rounds)
     return statistics.median(times)
@@ -52,10 +54,10 @@ class Peers:
     def brian2_command(self, workload, duration, *options):
         return self.python, PEER_SCRIPTS / "run_brian2.py", workload, "--duration", str(duration), *map(str, options)
 
-    def brian2(self, workload, duration, scale=1):
-        """On one thread and on all, in both precisions."""
-        variants = [(threads, dtype) for threads in sorted({1, usable_cores()}) for dtype in ("float32", "float64")]
-        options = (("--scale", scale, "--threads", threads, "--dtype", dtype) for threads, dtype in variants)
+    def brian2(self, workload, duration, scale=1, dtypes=("float32", "float64"), threads=None):
+        """By default on one thread and on all, in both precisions."""
+        variants = [(count, dtype) for count in threads or sorted({1, usable_cores()}) for dtype in dtypes]
+        options = (("--scale", scale, "--threads", count, "--dtype", dtype) for count, dtype in variants)
         return [json_from(*self.brian2_command(workload, duration, *each)) for each in options if self.python]
 
     def nest(self, workload, duration, warm_up=0, tables=None):

@@ -5,12 +5,12 @@ import statistics
 import pytest
 
 import fastnn as fnn
-from harness import go_on, in_new_process, median_seconds, seconds
+from harness import go_on, in_new_process, median_seconds
 
 
 def plain_seconds(net, duration):
     sim = fnn.Simulator(net)
-    return statistics.median(seconds(lambda: go_on(sim, duration)) for _ in range(5))
+    return median_seconds(None, lambda: go_on(sim, duration), rounds=5)
 
 
 def test_a_million_neurons(benchmark, full, report):
@@ -19,8 +19,8 @@ def test_a_million_neurons(benchmark, full, report):
             "cuba", "--scale", scale, "--duration", 200, "--warm-up", 100, "--repeats", 3 if full else 1
         )
 
-    measure(0.01)  # fills the compile cache
-    idle, small = measure(0.01), measure(25 if full else 0.2)
+    measure(0.1)  # fills the compile cache
+    idle, small = measure(0.1), measure(25 if full else 0.2)
     large = benchmark.pedantic(measure, (250 if full else 2,))
     assert large["rates_hz"]["cells"] == pytest.approx(5.6, rel=0.2)
     times = [each["seconds_per_model_second"] / each["neurons"] * 1e5 for each in (large, small)]

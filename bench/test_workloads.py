@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import os
-import statistics
 import subprocess
 import sys
 
@@ -18,7 +17,12 @@ CUBA_SCRIPT = "import fastnn as fnn; assert fnn.Simulator(fnn.zoo.cuba({})).run(
 
 @pytest.mark.parametrize(
     ("name", "duration", "target", "rates"),
-    [("cuba", 10_000, 8, (5, 6.3)), ("coba", 10_000, 8, (15, 19)), ("brunel", 1000, 14, (36.5, 38.5))],
+    [
+        ("cuba", 10_000, 8, (5, 6.3)),
+        ("coba", 10_000, 8, (15, 19)),
+        ("brunel", 1000, 14, (36.5, 38.5)),
+        ("cobahh", 1000, 8, (31, 39)),
+    ],
 )
 def test_network(benchmark, full, peers, report, name, duration, target, rates):
     scale, duration = (1, duration) if full else (0.1, 100)
@@ -31,7 +35,7 @@ def test_network(benchmark, full, peers, report, name, duration, target, rates):
     ours = median_seconds(benchmark, from_the_start, rounds=7) / duration * 1000
     rate = sim.run(0).spikes["cells"].rates().mean()
     assert rates[0] <= rate <= rates[1] if full else rate > 0
-    results = peers.brian2(name, duration) + peers.nest(name, duration)
+    results = peers.brian2(name, duration) + (peers.nest(name, duration) if name != "cobahh" else [])
     assert [result["rates_hz"][0] for result in results] == pytest.approx([rate] * len(results), rel=0.2)
     report.against_fastest(f"{name}, s per model s", ours, results, target)
     report.value(f"{name}, Hz", rate)
@@ -68,6 +72,21 @@ def test_microcircuit(benchmark, full, peers, report):
     )
 
 
+def test_plastic(benchmark, full, peers, report):
+    options = ("--warm-up", 50, "--duration", 250) if full else ("--scale", 0.005, "--duration", 20)
+    in_new_process("plastic", "--scale", 0.005, "--duration", 1)  # fills the compile cache
+    ours = benchmark.pedantic(in_new_process, ("plastic", *options))
+    results, rate = peers.nest("plastic", 250, 50), ours["rates_hz"]["exc"]
+    assert 9 <= rate <= 13 if full else rate > 0
+    report.against_fastest("plastic, s per model s", ours["seconds_per_model_second"], results, 20)
+    report.against_fastest("plastic, s to build", ours["build_seconds"], results, 2, "build_seconds")
+    report.against_fastest("plastic, GB", ours["peak_memory_gb"], results, None, "peak_memory_gb")
+    report.value("plastic, GB", ours["peak_memory_gb"], 1.2)
+    report.value("plastic, Hz", rate)
+    for result in results:
+        report.value("plastic, Hz in NEST", result["rates_hz"][0])
+
+
 def test_whole_script(benchmark, full, peers, report, tmp_path):
     def process(*command, **environment):
         return lambda: subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
@@ -83,7 +102,7 @@ def test_whole_script(benchmark, full, peers, report, tmp_path):
         report.ratio(
             "cuba script, compiled, s",
             warm,
-            statistics.median(seconds(brian2) for _ in range(3)),
+            median_seconds(None, brian2, rounds=3),
             "Brian2, folder kept",
             3,
         )

@@ -52,6 +52,7 @@ def _span_time(ax: Axes, groups: Mapping[str, SpikeTrains]) -> tuple[float, floa
     stop = max((trains.stop for trains in groups.values()), default=0.0)
     span = start, stop if stop > start else start + 1
     ax.set(xlim=span, xlabel=_TIME_LABEL)
+    ax.locator_params(axis="x", nbins=5)
     return span
 
 

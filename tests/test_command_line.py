@@ -32,7 +32,7 @@ def scratch_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", fnn.zoo.NETWORKS)
 def test_run_stores_what_show_reports(name, capsys):
-    assert main(["run", name, "--scale", "0.02", "--duration", "100", "--store", "run.h5"]) == 0
+    assert main(["run", name, "--scale", "0.02", "--duration", "40", "--store", "run.h5"]) == 0
     ran = capsys.readouterr()
     assert main(["show", "run.h5", "--plot", "run.png"]) == 0
     assert (capsys.readouterr().out, ran.err) == (ran.out, "")

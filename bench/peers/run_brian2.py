@@ -7,25 +7,16 @@ import tempfile
 import brian2 as b2
 from brian2 import Hz, ms, second
 
+import brian2_models
+from brian2_models import SYNAPSES, sparse_pair
+
 # Potentials are plain numbers in mV. Each model uses the cheapest method that Brian2 offers for it.
-
-
-def sparse_pair(cells, on_exc, on_inh, delay):
-    split = len(cells) * 4 // 5
-    links = [
-        b2.Synapses(part, cells, on_pre=code, delay=delay * ms)
-        for part, code in ((cells[:split], on_exc), (cells[split:], on_inh))
-    ]
-    for link in links:
-        link.connect(p=80 / len(cells))
-    return links
 
 
 def vogels_abbott(size, drift, method, exc, inh):
     equations = f"""
         dv/dt = ({drift}) / (20 * ms) : 1 (unless refractory)
-        dexc/dt = -exc / (5 * ms) : 1
-        dinh/dt = -inh / (10 * ms) : 1"""
+        {SYNAPSES}"""
     cells = b2.NeuronGroup(size, equations, threshold="v > -50", reset="v = -60", refractory=5 * ms, method=method)
     cells.v = "-60 + 10 * rand()"
     return cells, sparse_pair(cells, f"exc += {exc}", f"inh += {inh}", 0.8)
@@ -50,7 +41,27 @@ def brunel(scale):
     return cells, parts
 
 
-WORKLOADS = {each.__name__: each for each in (cuba, coba, brunel)}
+def cobahh(scale):
+    gates = "\n".join(f"d{x}/dt = (open_{x} * (1 - {x}) - close_{x} * {x}) / ms : 1" for x in "mhn")
+    equations = f"""
+        dv/dt = (10 * (-60 - v) + 20000 * m**3 * h * (50 - v) + 6000 * n**4 * (-90 - v) + synaptic) / (200 * ms) : 1
+        synaptic = -exc * v - inh * (80 + v) : 1
+        open_m = 1.28 / exprel((-50 - v) / 4) : 1
+        close_m = 1.4 / exprel((v + 23) / 5) : 1
+        open_h = 0.128 * exp((-46 - v) / 18) : 1
+        close_h = 4 / (1 + exp((-23 - v) / 5)) : 1
+        open_n = 0.16 / exprel((-48 - v) / 5) : 1
+        close_n = 0.5 * exp((-53 - v) / 40) : 1
+        {SYNAPSES}
+        {gates}"""
+    cells = b2.NeuronGroup(
+        round(4000 * scale), equations, threshold="v > -20", refractory=3 * ms, method="exponential_euler"
+    )
+    cells.v, cells.exc, cells.inh = "-65 + 5 * randn()", "40 + 15 * randn()", "200 + 120 * randn()"
+    return cells, sparse_pair(cells, "exc += 6", "inh += 67", 0.1)
+
+
+WORKLOADS = {each.__name__: each for each in (cuba, coba, brunel, cobahh)} | brian2_models.WORKLOADS
 
 
 def main():

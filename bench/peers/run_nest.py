@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import os
 import resource
 import sys
@@ -57,7 +58,30 @@ def microcircuit():
     return list(groups.values())
 
 
-WORKLOADS = {each.__name__: each for each in (cuba, coba, brunel, microcircuit)}
+def plastic():
+    tau, weight = 0.32582722403722841, 45.609600316541
+    cell = {"E_L": 0.0, "V_reset": 0.0, "V_th": 20.0, "C_m": 250.0, "tau_m": 10.0, "t_ref": 0.5, "tau_minus": 30.0}
+    cell |= {"tau_syn_ex": tau, "tau_syn_in": tau, "V_m": nest.random.normal(5.7, 7.2)}
+    exc, inh = (nest.Create("iaf_psc_alpha", size, cell) for size in (9000, 2250))
+    static = {"synapse_model": "static_synapse_hpc", "delay": 1.5, "weight": weight}
+    noise = nest.Create("poisson_generator", params={"rate": 1.685 * 20 * 1000 / (10 / 250 * weight * math.e * tau)})
+    nest.Connect(noise, exc + inh, syn_spec=static)
+    nest.SetDefaults("stdp_pl_synapse_hom_hpc", {"lambda": 0.1, "alpha": 0.0513, "mu": 0.4, "tau_plus": 15.0})
+    for source, target, changes in (
+        (exc, exc, {"synapse_model": "stdp_pl_synapse_hom_hpc"}),
+        (exc, inh, {}),
+        (inh, exc + inh, {"weight": -5 * weight}),
+    ):
+        nest.Connect(
+            source,
+            target,
+            {"rule": "fixed_indegree", "indegree": len(source), "allow_autapses": False},
+            static | changes,
+        )
+    return [exc, inh]
+
+
+WORKLOADS = {each.__name__: each for each in (cuba, coba, brunel, microcircuit, plastic)}
 
 
 def main():

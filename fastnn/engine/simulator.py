@@ -83,6 +83,14 @@ class Simulator:
         """The number of threads in use."""
         return self._built.site.layout.parts
 
+    @property
+    def recorded(self) -> Run:
+        """What the last call to `run` returned, or would have if an error or Ctrl-C had not stopped it."""
+        with self._lock:
+            if not self._has_begun:
+                return self.run(0)
+            return Run(self._built.buffers, self._trial(), self._earlier)
+
     def run(self, duration: float) -> Run:
         """Go on for `duration` ms, and return all that is recorded so far. Ctrl-C stops at a step, able to go on."""
         steps = self._network.clock.steps(duration, "duration")
@@ -217,7 +225,8 @@ class Simulator:
         self._failure = f"a state that turned NaN or infinite in {population.name!r} at {self.time:.12g} ms"
         raise FloatingPointError(
             f"The state of {population.name!r} (neuron {slot - layout.first_slot(population)}) turned NaN or infinite "
-            f"at {self.time:.12g} ms. Check its weights and parameters, or use a smaller dt."
+            f"at {self.time:.12g} ms. Check its weights and parameters, or use a smaller dt. "
+            "What was recorded until then is in sim.recorded."
         )
 
     def _settle(self) -> None:

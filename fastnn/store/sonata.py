@@ -75,7 +75,8 @@ def append(group: h5py.Group, recording: Recording, header: Header, parts: tuple
         length = len(dataset) + len(rows)
         dataset.resize(length, axis=0)
         if rows.size:
-            dataset[length - len(rows) :] = rows.astype(dataset.dtype, copy=False)
+            with np.errstate(over="ignore"):  # the float32 copy of a float64 run
+                dataset[length - len(rows) :] = rows.astype(dataset.dtype, copy=False)
     if recording.variable is not None:
         group["mapping/time"][:] = _time_axis(recording, header, length)
 

@@ -17,7 +17,8 @@ from .scaling import scaled
 def plastic(scale: float = 1.0, *, seed: int | None = 1, dtype: Any = "float32") -> Network:
     """NEST's benchmark after Morrison, Aertsen and Diesmann (2007): 9,000 `exc` and 2,250 `inh` cells at about 11 Hz.
 
-    Of its 127 million synapses, the 81 million among `exc` follow power-law STDP.
+    Of its 127 million synapses, the 81 million among `exc` follow power-law STDP. At this size the cells share
+    most of their input, so the weights grow, and after some 500 ms the network bursts.
     """
     net = Network(dt=0.1, seed=seed, dtype=dtype)
     tau, weight = 0.32582722403722841, 45.609600316541  # a potential that rises for 1.7 ms, to 0.14 mV
@@ -57,7 +58,7 @@ def song(scale: float = 1.0, *, rate: float = 10.0, seed: int | None = 1, dtype:
 def vogels(scale: float = 1.0, *, seed: int | None = 1, dtype: Any = "float32") -> Network:
     """After Vogels et al. (2011): inhibition of 8,000 `exc` cells by 2,000 `inh` grows to balance excitation.
 
-    Within some 10 s the excitatory rate falls to near the rule's target of 3 Hz.
+    Within some 30 s the excitatory rate falls to near the rule's target of 3 Hz.
     """
     net = Network(dt=0.1, seed=seed, dtype=dtype)
     cell = LIF(v_rest=-60, v_threshold=-50, v_reset=-60, refractory=5, tau_m=20, c_m=200, i_bias=200)
@@ -69,6 +70,6 @@ def vogels(scale: float = 1.0, *, seed: int | None = 1, dtype: Any = "float32") 
         net.connect(exc, target, wiring, ampa, weight=0.3)
         net.record(target)
     net.connect(inh, inh, wiring, gaba, weight=3)
-    rule = InhibitorySTDP(rate=0.01, target_rate=3, tau=20, w_max=100)
+    rule = InhibitorySTDP(rate=0.05, target_rate=3, tau=20, w_max=100)
     net.connect(inh, exc, wiring, gaba, weight=0, plasticity=rule, name="plastic")
     return net

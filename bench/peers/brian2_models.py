@@ -1,0 +1,163 @@
+"""The networks of bench/test_models.py in Brian2: cuba's wiring, with one model or rule changed in each."""
+
+import functools
+
+import brian2 as b2
+from brian2 import ms
+
+SYNAPSES = """
+    dexc/dt = -exc / (5 * ms) : 1
+    dinh/dt = -inh / (10 * ms) : 1"""
+
+
+def sparse_pair(cells, on_exc, on_inh, delay, **excitatory):
+    split = len(cells) * 4 // 5
+    links = [
+        b2.Synapses(cells[:split], cells, on_pre=on_exc, delay=delay * ms, **excitatory),
+        b2.Synapses(cells[split:], cells, on_pre=on_inh, delay=delay * ms),
+    ]
+    for link in links:
+        link.connect(p=min(1, 80 / len(cells)))
+    return links
+
+
+def leaky(scale, current="exc + inh", more="", synapses=SYNAPSES):
+    equations = f"dv/dt = (-49 - v + ({current}) / 10) / (20 * ms) : 1 (unless refractory)\n{synapses}\n{more}"
+    cells = b2.NeuronGroup(
+        round(4000 * scale), equations, threshold="v > -50", reset="v = -60", refractory=5 * ms, method="euler"
+    )
+    cells.v = "-60 + 10 * rand()"
+    return cells
+
+
+def plain_links(cells):
+    return sparse_pair(cells, "exc += 16.2", "inh -= 90", 0.8)
+
+
+def izhikevich(scale):
+    equations = "dv/dt = (0.04 * v * v + 5 * v + 148 - u + exc + inh) / ms : 1\ndu/dt = 0.02 * (0.2 * v - u) / ms : 1"
+    cells = b2.NeuronGroup(
+        round(4000 * scale), equations + SYNAPSES, threshold="v > 30", reset="v = -65; u += 8", method="euler"
+    )
+    cells.v, cells.u = "-70 + 15 * rand()", "-13 + 8 * rand()"
+    return cells, sparse_pair(cells, "exc += 0.1", "inh -= 1", 0.8)
+
+
+def adex(scale):
+    equations = """
+        dv/dt = (30 * (-70.6 - v) + 60 * exp((v + 50.4) / 2) - w + 900 + exc + inh) / (281 * ms) : 1
+        dw/dt = (4 * (v + 70.6) - w) / (144 * ms) : 1"""
+    cells = b2.NeuronGroup(
+        round(4000 * scale), equations + SYNAPSES, threshold="v > 0", reset="v = -70.6; w += 80.5", method="euler"
+    )
+    cells.v = "-70 + 20 * rand()"
+    return cells, plain_links(cells)
+
+
+def srm(scale):
+    equations = """
+        dpsp/dt = (bias - psp / 10 + 0.635 * inflow) / ms : 1
+        dinflow/dt = -inflow / (2.5 * ms) : 1
+        dafter/dt = -after / (10 * ms) : 1
+        bias : 1 (constant)
+        before : 1"""
+    cells = b2.NeuronGroup(
+        round(4000 * scale),
+        equations,
+        threshold="psp + after > 25 and psp + after > before",
+        reset="after = -34.9",
+        refractory=10 * ms,
+        method="euler",
+    )
+    cells.run_regularly("before = psp + after", when="start")
+    cells.bias = "2.5 + rand()"
+    return cells, sparse_pair(cells, "inflow += 0.2", "inflow -= 2", 0.8)
+
+
+def rate_unit(scale):
+    cells = b2.NeuronGroup(round(4000 * scale), "inflow : 1\noutput : 1", threshold="False")
+    cells.run_regularly("output = 1 / (1 + exp(-inflow))", when="end")
+    link = b2.Synapses(cells, cells, "w : 1 (constant)\ninflow_post = w * output_pre : 1 (summed)")
+    link.connect(p=80 / len(cells))
+    link.w = "0.3 * randn()"
+    return cells, [link]
+
+
+def double_exp(scale):
+    synapses = """
+        dexc/dt = (1.495 * rise - exc / 5) / ms : 1
+        drise/dt = -rise / ms : 1
+        dinh/dt = -inh / (10 * ms) : 1"""
+    cells = leaky(scale, "-exc * v + inh", synapses=synapses)
+    return cells, sparse_pair(cells, "rise += 0.2", "inh -= 90", 0.8)
+
+
+def nmda(scale):
+    """With the same jump for each spike as fastnn, which is far cheaper than summing every source's gate in every step."""
+    synapses = """
+        dexc/dt = (rise / 2 - exc / 100) / ms : 1
+        drise/dt = -rise / (2 * ms) : 1
+        dinh/dt = -inh / (10 * ms) : 1"""
+    cells = leaky(scale, "-exc * v / (1 + exp(-0.062 * v) / 3.57) + inh", synapses=synapses)
+    on_pre = "opened = 0.632 * (1 - s); s += opened; rise += 0.3 * opened"
+    return cells, sparse_pair(cells, on_pre, "inh -= 90", 0.8, model="ds/dt = -s / (100 * ms) : 1 (event-driven)")
+
+
+def gap_junctions(scale):
+    cells = leaky(scale, "exc + inh + gap", "gap : 1")
+    link = b2.Synapses(cells, cells, "gap_post = 0.2 * (v_pre - v_post) : 1 (summed)")
+    link.connect(p=10 / len(cells))
+    return cells, [*plain_links(cells), link]
+
+
+def ou_current(scale):
+    cells = leaky(scale, "exc + inh + noise", "dnoise/dt = -noise / (5 * ms) + 30 * sqrt(2 / (5 * ms)) * xi : 1")
+    return cells, plain_links(cells)
+
+
+def learning(traces, on_pre, on_post, scale, more=""):
+    cells = leaky(scale)
+    model = "\n".join(
+        ["w : 1", more, *(f"d{name}/dt = -{name} / ({tau} * ms) : 1 (event-driven)" for name, tau in traces.items())]
+    )
+    links = sparse_pair(cells, on_pre, "inh -= 90", 0.8, model=model, on_post=on_post)
+    links[0].w = 16.2
+    return cells, links
+
+
+_PAIR = {"x": 20, "y": 20}
+# The weight is brought up to date at each spike, as in fastnn, instead of in every step.
+_DRIFT = (
+    "fade = exp((moment - t) / (1000 * ms)); moment = t; w = clip(w + 1e-3 * 1000 * e * (1 - fade), 0, 32); e *= fade"
+)
+_RULES = {
+    "stdp": (_PAIR, "w = clip(w - 0.1 * y, 0, 32); x += 1; exc += w", "w = clip(w + 0.1 * x, 0, 32); y += 1"),
+    "weight_dependent": (_PAIR, "w -= 0.1 * w / 32 * y; x += 1; exc += w", "w += 0.1 * (1 - w / 32) * x; y += 1"),
+    "power_law": ({"x": 15, "y": 30}, "w -= 0.00513 * w * y; x += 1; exc += w", "w += 0.1 * w**0.4 * x; y += 1"),
+    "triplet": (
+        {"x": 16.8, "y": 33.7, "slow_x": 101, "slow_y": 125},
+        "w = clip(w - y * (7e-3 + 2.3e-4 * slow_x), 0, 32); x += 1; slow_x += 1; exc += w",
+        "w = clip(w + x * (5e-10 + 6.2e-3 * slow_y), 0, 32); y += 1; slow_y += 1",
+    ),
+    "inhibitory": (
+        _PAIR,
+        "w = clip(w + 0.01 * (y - 0.12), 0, 32); x += 1; exc += w",
+        "w = clip(w + 0.01 * x, 0, 32); y += 1",
+    ),
+    "short_term": (
+        {"share": 50, "used": 100},
+        "share += 0.5 * (1 - share); released = share * (1 - used); used += released; exc += 2 * w * released",
+        None,
+    ),
+}
+WORKLOADS = {
+    each.__name__: each for each in (izhikevich, adex, srm, rate_unit, double_exp, nmda, gap_junctions, ou_current)
+}
+WORKLOADS |= {name: functools.partial(learning, *rule) for name, rule in _RULES.items()}
+WORKLOADS["reward"] = functools.partial(
+    learning,
+    _PAIR,
+    f"{_DRIFT}; e -= 0.1 * y; x += 1; exc += w",
+    f"{_DRIFT}; e += 0.1 * x; y += 1",
+    more="e : 1\nmoment : second",
+)
