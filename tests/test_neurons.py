@@ -42,7 +42,7 @@ SMOOTH = {
 }
 
 
-@pytest.mark.parametrize(("method", "order"), [("auto", 2), ("euler", 1), ("exponential", 1), ("rk4", 4)])
+@pytest.mark.parametrize(("method", "order"), [("midpoint", 2), ("euler", 1), ("exponential", 1), ("rk4", 4)])
 @pytest.mark.parametrize("name", SMOOTH)
 def test_methods_converge_at_their_order(name, method, order):
     model, slopes, initial, peak, dt = SMOOTH[name]
@@ -93,7 +93,7 @@ def test_spike_times_match_a_tight_integration(name, bias, threshold, reset, dty
     model, slopes, initial, *_ = SMOOTH[name]
     expected = spike_times(slopes, initial, bias, threshold, reset, 200)
     assert len(expected) >= 4
-    for dt, within in ((0.1, 0.05), (0.01, 0.003)):
+    for dt, within in ((0.1, 0.05), (0.01, 0.005)):
         net = fnn.Network(dt=dt, dtype=dtype)
         net.record(net.add("cell", model, 1, i_bias=bias))
         times = fnn.Simulator(net).run(220).spikes["cell"].times
@@ -242,17 +242,18 @@ def test_nmda_saturates_for_each_source_and_not_across_them():
     assert nmda_conductance(np.ones(5), np.arange(5)) == pytest.approx(5 * nmda_conductance([1], None))
 
 
-def test_magnesium_blocks_nmda_as_v_falls():
+@pytest.mark.parametrize(("method", "within"), [("auto", 0.3), ("midpoint", 2e-3)])
+def test_magnesium_blocks_nmda_as_v_falls(method, within):
     def current(t, v):
         return 80 * np.exp(-t / 100) * -v / (1 + 1.2 * np.exp(-0.062 * v) / 3.57)
 
-    net = one_input([], fnn.NMDA(magnesium=1.2, initial=80), 0, 1, fnn.LIF(v_threshold=np.inf))
+    net = one_input([], fnn.NMDA(magnesium=1.2, initial=80), 0, 1, fnn.LIF(v_threshold=np.inf, method=method))
     trace = fnn.Simulator(net).run(60).traces["cell"]["v"]
     exact = solve_ivp(lambda t, v: (-65 - v) / 20 + current(t, v) / 200, (0, 60), [-65], t_eval=trace.times, **TIGHT).y[
         0
     ]
     assert exact.max() > -45
-    np.testing.assert_allclose(trace.values[:, 0], exact, atol=2e-3)
+    np.testing.assert_allclose(trace.values[:, 0], exact, atol=within)
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -150,7 +150,7 @@ def test_a_users_synapse_may_be_nonlinear():
         def current(self, v):
             return self.level
 
-    net = one_input([0], Quadratic(name="x"), 1, 0.1)
+    net = one_input([0], Quadratic(name="x"), 1, 0.1, QUIET.replace(method="midpoint"))
     sim = fnn.Simulator(net)
     sim.run(4.1)
     assert sim.get(net["cell"], "x") == pytest.approx([0.2], rel=2e-3)

@@ -93,7 +93,7 @@ def double_exp(scale):
 
 
 def nmda(scale):
-    """With the same jump for each spike as fastnn, which is far cheaper than summing every source's gate in every step."""
+    """With a jump for each spike as in fastnn, which is far cheaper than summing every gate in every step."""
     synapses = """
         dexc/dt = (rise / 2 - exc / 100) / ms : 1
         drise/dt = -rise / (2 * ms) : 1
@@ -128,7 +128,7 @@ def learning(traces, on_pre, on_post, scale, more=""):
 _PAIR = {"x": 20, "y": 20}
 # The weight is brought up to date at each spike, as in fastnn, instead of in every step.
 _DRIFT = (
-    "fade = exp((moment - t) / (1000 * ms)); moment = t; w = clip(w + 1e-3 * 1000 * e * (1 - fade), 0, 32); e *= fade"
+    "fade = exp((moment - t) / (1000 * ms)); moment = t; w = clip(w + 1e-3 * 1000 * c * (1 - fade), 0, 32); c *= fade"
 )
 _RULES = {
     "stdp": (_PAIR, "w = clip(w - 0.1 * y, 0, 32); x += 1; exc += w", "w = clip(w + 0.1 * x, 0, 32); y += 1"),
@@ -157,7 +157,7 @@ WORKLOADS |= {name: functools.partial(learning, *rule) for name, rule in _RULES.
 WORKLOADS["reward"] = functools.partial(
     learning,
     _PAIR,
-    f"{_DRIFT}; e -= 0.1 * y; x += 1; exc += w",
-    f"{_DRIFT}; e += 0.1 * x; y += 1",
-    more="e : 1\nmoment : second",
+    f"{_DRIFT}; c -= 0.1 * y; x += 1; exc += w",
+    f"{_DRIFT}; c += 0.1 * x; y += 1",
+    more="c : 1\nmoment : second",
 )

@@ -47,7 +47,13 @@ class Built:
         self.connectome = Connectome(site, projections, returns, team, show_progress)
         self.buffers = Buffers(site, network, self.connectome)
 
-        owners = [self.connectome, *self.cohorts.values(), *layers, *self.connectome.transmissions.values()]
+        owners: list[Component] = [
+            self.connectome,
+            *self.cohorts.values(),
+            *layers,
+            *self.connectome.transmissions.values(),
+        ]
+        owners += self.connectome.graded.values()
         helpers = [getattr(owner, name, None) for owner in owners for name in ("timetable", "publisher")]
         inputs = [component for plan in layout.cohorts for component in neuron_inputs(site, plan)]
         self._components: list[Component] = sorted(
@@ -57,7 +63,9 @@ class Built:
         """Whether the state may have been changed since the last step."""
         parts = [self._part(index) for index in range(threads)]
         ticks = [each for part in self.connectome.parts for each in part.ticks]
-        self.stepper = Stepper(site, parts, self.buffers.spikes.log, team, sizing.step_seconds(network) + 1e-7, ticks)
+        self.stepper = Stepper(
+            site, parts, self.buffers.spikes.log, team, sizing.step_seconds(network, layout) + 1e-7, ticks
+        )
 
     def _part(self, index: int) -> Part:
         synapses, staged = self.connectome.parts[index], [each for each in self._components if each.stages]

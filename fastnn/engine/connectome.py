@@ -13,11 +13,12 @@ from ..progress import Progress
 from .component import Component, Site
 from .edges import ReturnWiring, Wiring
 from .finder import Finder
+from .graded import Graded, total_gap_conductances
 from .learning import Learning
 from .projections import Projection
-from .tables import OwnTable, PartSynapses, TableBuilder
+from .tables import PartSynapses, TableBuilder
 from .team import Team
-from .transmission import Graded, Releasing, Transmission, total_gap_conductances
+from .transmission import Releasing
 
 _WORTH_THREADS = 5000
 """With fewer synapses a connection, threads would mostly wait for Python's lock."""
@@ -66,10 +67,12 @@ class Connectome(Component):
             if plan.connections[0] not in backward
         )
         self._finders: dict[Connection, Finder] = {}
+        single = [(plan.connections[0], plan, tables) for plan, tables in zip(projections, self._tables, strict=True)]
+        self.graded = {each: Graded(site, plan, tables) for each, plan, tables in single if each.carries}
         self.transmissions = {
-            plan.connections[0]: _transmission(site, plan, tables, team)
-            for plan, tables in zip(projections, self._tables, strict=True)
-            if not plan.connections[0].is_static
+            each: Learning(site, plan, tables, team) if each.learning else Releasing(site, plan, tables)
+            for each, plan, tables in single
+            if each.learning or each.releases
         }
         self._gaps_changed = True
 
@@ -128,10 +131,12 @@ class Connectome(Component):
         if not isinstance(value, np.ndarray) and len(self._projections[index].connections) == 1:
             for values in self._columns(connection, column):
                 values[:] = value
-            return
-        for own in self._tables[index]:
-            own.give_each_a_weight()
-        self._finder(connection).write(self._columns(connection, column), value)
+        else:
+            for own in self._tables[index]:
+                own.give_each_a_weight()
+            self._finder(connection).write(self._columns(connection, column), value)
+        if connection in self.graded:
+            self.graded[connection].copy_weights()
 
     def normalise(self, connection: Connection, total: float) -> None:
         """Scale each target's weights to that sum. A target whose weights sum to 0 is left alone."""
@@ -168,10 +173,3 @@ class Connectome(Component):
                 self._site, self._wirings[connection], index, self._tables[index], self._team, parallel
             )
         return self._finders[connection]
-
-
-def _transmission(site: Site, projection: Projection, tables: list[OwnTable], team: Team) -> Transmission:
-    (connection,) = projection.connections
-    if connection.learning:
-        return Learning(site, projection, tables, team)
-    return (Graded if connection.carries else Releasing)(site, projection, tables)

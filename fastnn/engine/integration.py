@@ -1,13 +1,13 @@
 """Integration methods, as expressions for the state after one step.
 
 Linear dynamics are integrated exactly. Where the neuron is not linear its synapses mostly still are, and it sees each
-of their variables at its exact mean over the step.
+of their variables at its exact mean over the step. A nonlinear neuron with a reset takes a first-order step by default,
+since resetting on the grid is of first order anyway.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..model.algebra import affine, combine, linear_factor, substitute
+from ..model.algebra import affine, combine, linear_factor, regroup, substitute
 from ..model.expression import DT, ONE, ZERO, Expr, node
 from ..model.functions import exprel, maximum, minimum, where
 
@@ -35,15 +35,15 @@ class System:
 def integrate(system: System, method: str) -> tuple[Equations, Equations]:
     """Every variable after the step, and the linear ones' means over it."""
     stepped, means = _exact(system.linear)
-    slopes = {state: substitute(slope, means) for state, slope in system.slopes.items()}
+    slopes = {state: regroup(substitute(slope, means), system.slopes) for state, slope in system.slopes.items()}
     if method == "auto" and all(affine(slope, system.whole) is not None for slope in system.slopes.values()):
         return _exact_with_holds(system), means
     if method == "auto" and len(slopes) == 1 and all(affine(slope, slopes) is not None for slope in slopes.values()):
         own = {state: _implicit(state, slope, system.whole) for state, slope in slopes.items()}
     elif method == "euler":
         own = {state: state + slope * DT for state, slope in slopes.items()}
-    elif method == "exponential":
-        own = _exponential_euler(slopes, DT, exprel)
+    elif method == "exponential" or (method == "auto" and system.escapes is not None):
+        own = _exponential_euler(slopes, DT)
     elif method == "rk4":
         own = _runge_kutta(system)
     else:
@@ -125,8 +125,11 @@ def _rational_exprel(x: Expr) -> Expr:
     return stretch / (1 - stretch * x)
 
 
-def _exponential_euler(slopes: Equations, span: Expr, exprel: Callable[[Expr], Expr]) -> Equations:
-    return {state: state + slope * (exprel(_damping(state, slope) * -span) * span) for state, slope in slopes.items()}
+def _exponential_euler(slopes: Equations, span: Expr) -> Equations:
+    return {
+        state: state + slope * (_rational_exprel(_damping(state, slope) * -span) * span)
+        for state, slope in slopes.items()
+    }
 
 
 def _stage(system: System, values: Equations) -> Equations:
@@ -139,7 +142,7 @@ def _stage(system: System, values: Equations) -> Equations:
 
 
 def _exponential_midpoint(system: System, slopes: Equations) -> Equations:
-    middle, stepped = _stage(system, _exponential_euler(slopes, DT / 2, _rational_exprel)), {}
+    middle, stepped = _stage(system, _exponential_euler(slopes, DT / 2)), {}
     for state, slope in slopes.items():
         damping = substitute(_damping(state, slope), middle)
         at_start = substitute(slope, middle) + damping * (middle[state] - state)

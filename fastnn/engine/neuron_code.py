@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 
 from ..model.expression import Expr
 from .dynamics import Dynamics
@@ -42,8 +43,9 @@ def update(cohort, step):
     if bits(poison == poison) != (1 << WIDTH) - 1:
         find_fault(cohort, {rows}, step)
 """
-_WIDTHS = ((45, 8), (70, 16), (math.inf, 32))
-"""The lanes to use up to so many lines of the first pass."""
+_WIDTHS = ((22, 8), (60, 16), (math.inf, 32))
+"""The lanes to use up to so many operations."""
+_COST_OF_A_FUNCTION = 15
 _FIRST_PASS = """\
         for block in range(cohort.blocks):
             firing, total = flags(like, False), splat(like, -0.0)
@@ -101,7 +103,10 @@ def neuron_program(dynamics: Dynamics) -> Program:
         f"values{k}, mask{k} = cohort.constants[{k}].values, cohort.constants[{k}].mask" for k in constants.values()
     )
     # A long chain of dependent operations needs several vectors in flight; a short one does better without the spills.
-    width = next(width for most, width in _WIDTHS if uniform_pass.count("\n") <= most)
+    cost = len(re.findall(r"[-+*/<>] x|fma|select|store", uniform_pass)) + _COST_OF_A_FUNCTION * uniform_pass.count(
+        "maths."
+    )
+    width = next(width for most, width in _WIDTHS if cost <= most)
     source = _TEMPLATE.format(
         tables=indented(tables, 1),
         uniform=indented(uniform, 2),
@@ -110,4 +115,4 @@ def neuron_program(dynamics: Dynamics) -> Program:
         reset=reset,
         rows=len(dynamics.rows),
     )
-    return Program(PREAMBLE.format(width=width) + source, list(constants))
+    return Program(PREAMBLE.format(width=width) + source, list(constants), cost)

@@ -12,36 +12,48 @@ from ..model.handles import Connection
 from ..model.network import Network
 from . import machine
 from .layout import Layout
+from .neuron_code import neuron_program
 from .projections import Projection
 
 MOST_NEURONS = 2**31 - 1
-_SECONDS_PER_NEURON = 0.3e-9
+_SECONDS_PER_OPERATION = 0.02e-9
 _SECONDS_PER_DRIVEN_NEURON = 0.7e-9
 _SECONDS_PER_EVENT = 1e-9
 _TYPICAL_RATE = 10.0
-_COST_OF_LEARNING = 6
-_SECONDS_PER_EXCHANGE = 0.3e-6
+_COST_OF_LEARNING = 8
+_COST_OF_GRADED = 0.5
+_SECONDS_PER_EXCHANGE = 0.6e-6
+_SECONDS_PER_SHARED_STEP = 0.25e-6
 _BYTES_PER_NEURON = 100
 """Parameters, indices and temporaries, beside the state."""
 
 
-def step_seconds(network: Network) -> float:
+def step_seconds(network: Network, layout: Layout) -> float:
     """A guess at one step's work on one thread."""
     events = sum(each.count * _events_per_step(each, network.dt) for each in network.connections)
     driven = sum(len(each.target) for each in network.drives)
-    neurons = sum(each.size * max(1, len(each.model.states) ** 2 // 2) for each in network.populations)
-    return neurons * _SECONDS_PER_NEURON + driven * _SECONDS_PER_DRIVEN_NEURON + events * _SECONDS_PER_EVENT
+    operations = sum(
+        plan.size * (neuron_program(plan.dynamics).cost if plan.dynamics else 8) for plan in layout.cohorts
+    )
+    return operations * _SECONDS_PER_OPERATION + driven * _SECONDS_PER_DRIVEN_NEURON + events * _SECONDS_PER_EVENT
 
 
 def _events_per_step(connection: Connection, dt: float) -> float:
     """For one synapse, counted in static events."""
-    return 1 if connection.carries else _TYPICAL_RATE * dt / 1000 * (_COST_OF_LEARNING if connection.learning else 1)
+    return (
+        _COST_OF_GRADED
+        if connection.carries
+        else _TYPICAL_RATE * dt / 1000 * (_COST_OF_LEARNING if connection.learning else 1)
+    )
 
 
 def choose_threads(network: Network, threads: int | None) -> int:
     """Never more than there are cores: results do not depend on the number, and idle threads only slow the others."""
     if threads is None:  # each thread does 1/n of the work and listens to n others
-        threads = max(1, int(math.sqrt(step_seconds(network) / _SECONDS_PER_EXCHANGE)))
+        delays = (each.delay if isinstance(each.delay, float) else 0 for each in network.connections)
+        window = max(1.0, min(delays, default=math.inf) / network.dt / 2)
+        listening = _SECONDS_PER_SHARED_STEP + _SECONDS_PER_EXCHANGE / window
+        threads = max(1, round(math.sqrt(step_seconds(network, Layout(network, 1)) / listening)))
     return min(checks.whole(threads, "threads", low=1), machine.usable_cores())
 
 
@@ -67,7 +79,9 @@ def check_synapses(network: Network, layout: Layout, projections: list[Projectio
             lag = 2 * min(each.longest_delay, LONGEST_DENDRITIC_DELAY) * (rule.delay == "dendritic")
             kept += (each.columns[1] - each.columns[0]) * layout.parts * (4 * lag + 64) * 2 * network.dtype.itemsize
         if each.connections[0].carries:
-            kept += 4 * each.longest_delay * len(each.connections[0].source) * network.dtype.itemsize
+            kept += count * (12 + network.dtype.itemsize)
+            scratch = max(scratch, 32 * count)
+            kept += 8 * each.longest_delay * len(each.connections[0].source) * network.dtype.itemsize
         scratch = max(scratch, count * each.delay_type.itemsize * (each.delay is None))
     remedy = "Use fewer synapses, or one weight and delay for each connection."
     machine.require_memory(_neuron_bytes(network, layout) + kept + scratch, repr(network), remedy)

@@ -17,14 +17,17 @@ from .layout import Layout
 from .streams import realise, stream_key
 
 _EPOCH_STEPS = 2**30
+_GAP = 1024
+"""Elements between two parts, so that a processor which reads ahead does not take the next part's cache lines."""
 
 
 class State:
     def __init__(self, layout: Layout, dtype: np.dtype) -> None:
         self.layout, self.dtype = layout, dtype
-        self._flat = aligned_zeros(layout.parts * layout.rows * layout.stride, dtype)
-        self.parts = self._flat.reshape(layout.parts, -1 if self._flat.size else 0)
-        self.held_until = aligned_zeros(layout.parts * layout.stride, np.int32).reshape(layout.parts, layout.stride)
+        size = layout.rows * layout.stride
+        self._flat = aligned_zeros(layout.parts * (size + _GAP), dtype)
+        self.parts = self._flat.reshape(layout.parts, -1)[:, :size]
+        self.held_until = aligned_zeros(layout.parts * (layout.stride + _GAP), np.int32).reshape(layout.parts, -1)
         self.epoch = 0
         """The step from which `held_until` counts, so that 32 bits do for a run of any length."""
         self.rows = {each: layout.variable_rows(each) for each in layout.channels}
@@ -84,4 +87,4 @@ class State:
 
 def _first_row_addresses(layout: Layout, neurons: Neurons) -> Any:
     slots = layout.slots_of(neurons)
-    return layout.part_of(slots) * (layout.rows * layout.stride) + layout.column_of(slots)
+    return layout.part_of(slots) * (layout.rows * layout.stride + _GAP) + layout.column_of(slots)

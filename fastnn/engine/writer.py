@@ -40,6 +40,8 @@ class Program:
     source: str
     constants: list[Expr]
     """What depends only on parameters and dt, in the order in which the source reads it."""
+    cost: int = 0
+    """About how many operations it takes for each neuron."""
 
 
 class Writer:

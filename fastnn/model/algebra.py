@@ -70,3 +70,34 @@ def linear_factor(expr: Expr, variable: Expr) -> Expr:
         return factor(left) * right + left * factor(right)
 
     return factor(expr)
+
+
+def regroup(expr: Expr, late: Collection[Expr]) -> Expr:
+    """Reorder sums so that the terms which take longest to work out from the `late` leaves are added last.
+
+    A vector loop is held up by its longest chain of dependent operations more than by their number.
+    """
+
+    @functools.cache
+    def depth(part: Expr) -> int:
+        if part.leaves.isdisjoint(late):
+            return int(part.varies)
+        return 2 + max((depth(arg) for arg in part.args if isinstance(arg, Expr)), default=0)
+
+    def terms(part: Expr, sign: str) -> list[tuple[str, Expr]]:
+        if not part.varies or part.op not in ("+", "-"):
+            return [(sign, rebuild(part))]
+        return terms(part.args[0], sign) + terms(part.args[1], "+" if part.op == sign else "-")
+
+    @functools.cache
+    def rebuild(part: Expr) -> Expr:
+        if not part.varies or part.op not in OPERATIONS:
+            return part
+        if part.op not in ("+", "-"):
+            return apply(part.op, *map(rebuild, part.args))
+        total = ZERO
+        for sign, term in sorted(terms(part, "+"), key=lambda signed: depth(signed[1])):
+            total = apply(sign, total, term)
+        return total
+
+    return rebuild(expr)

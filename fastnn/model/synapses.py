@@ -137,7 +137,7 @@ class NMDA(_Conductance, _Cascade):
         return self._cascade(self.tau_rise, self.tau_decay, 1 / self.tau_rise)
 
     def current(self, v: Any) -> Any:
-        return self.level * (self.reversal - v) / (1 + self.magnesium / 3.57 * exp(-0.062 * v))
+        return self.level / (1 + self.magnesium / 3.57 * exp(-0.062 * v)) * (self.reversal - v)
 
     def release(self) -> ShortTerm:
         return ShortTerm(-math.expm1(-self.alpha * self.tau_rise), self.tau_decay, 0)

@@ -237,6 +237,25 @@ def single(typing: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def gather(typing: Any, ring: Any, offsets: Any, index: Any, start: Any, mask: Any) -> Any:
+    """`ring[(start + offset) & mask]` for WIDTH offsets from `index` on. Scalar loads often beat a gather."""
+
+    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+        result, word = context.get_value_type(sig.return_type)(ir.Undefined), ir.IntType(64)
+        for lane in range(WIDTH):
+            offset = builder.load(
+                element_pointer(context, builder, offsets, arguments[1], builder.add(arguments[2], word(lane)))
+            )
+            place = builder.and_(builder.add(builder.sext(offset, word), arguments[3]), arguments[4])
+            result = builder.insert_element(
+                result, builder.load(element_pointer(context, builder, ring, arguments[0], place)), _INDEX(lane)
+            )
+        return result
+
+    return Lanes(ring.dtype, WIDTH)(ring, offsets, types.int64, types.int64, types.int64), lower
+
+
+@intrinsic
 def permute(typing: Any, lanes: Any, order: Any) -> Any:
     """The lanes at these positions. On lanes from `load_whole`, it is one instruction where the processor has one."""
 

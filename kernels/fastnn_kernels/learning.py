@@ -14,7 +14,7 @@ from .bundle import CACHE_LINE, Bundle, Float64s, Int32s, Int64s, Reals, UInt16s
 from .intrinsics import address_of, call_address, count_set_bits, element, prefetch_once, signed
 from .jit import inner, kernel
 from .lanes import WIDTH, bits, convert, load, load_whole, permute, select, store
-from .scaled import Transmitter, efficacy
+from .release import Transmitter, efficacy
 from .structures import Outbox, Stage
 
 TILE = 512

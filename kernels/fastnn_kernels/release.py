@@ -1,4 +1,4 @@
-"""Synapses whose weights are scaled as they are delivered: by short-term plasticity, or by a graded source's value."""
+"""Short-term plasticity, which scales weights as they are delivered."""
 
 import math
 from typing import Any
@@ -28,16 +28,6 @@ class Transmitter(Bundle):
     table: Table
     runs: Runs
     releases: list[Release]
-
-
-class Graded(Bundle):
-    transmitter: Transmitter
-    sources: Int64s
-    """For each run, its source's column in `history`."""
-    history: Reals
-    """A ring of the sources' values in recent steps, which all parts fill together."""
-    width: int
-    mask: int
 
 
 @inner
@@ -74,25 +64,11 @@ def _scatter(state: Reals, table: Table, targets: Any, run: Any, scale: float) -
             state[base + targets[synapse]] += weights[synapse] * scale
 
 
-@inner
-def _deliver(transmitter: Transmitter, run: Any, scale: float) -> None:
-    table = transmitter.table
-    if table.narrow.size:
-        _scatter(transmitter.state, table, table.narrow, run, scale)
-    else:
-        _scatter(transmitter.state, table, table.wide, run, scale)
-
-
 def release_run(transmitter: Transmitter, index: int) -> None:
-    run = transmitter.runs[index]
-    _deliver(transmitter, run, element(transmitter.state, efficacy(transmitter, index)))
-    transmitter.table.events += run.length
-
-
-def transmit(graded: Graded, step: int) -> None:
-    runs, history = graded.transmitter.runs, graded.history
-    for index in range(runs.size):
-        run = runs[index]
-        value = history[((step - (run.ticks >> 1)) & graded.mask) * graded.width + graded.sources[index]]
-        if value != 0:
-            _deliver(graded.transmitter, run, value)
+    state, table, run = transmitter.state, transmitter.table, transmitter.runs[index]
+    scale = element(state, efficacy(transmitter, index))
+    if table.narrow.size:
+        _scatter(state, table, table.narrow, run, scale)
+    else:
+        _scatter(state, table, table.wide, run, scale)
+    table.events += run.length
