@@ -1,6 +1,7 @@
 """Recorders, runs, and run files."""
 
 import pickle
+from pathlib import Path
 
 import h5py
 import libsonata
@@ -192,3 +193,12 @@ def test_other_files_are_refused_by_name(tmp_path):
     for name, cause in (("text", "not an HDF5 file"), ("other", "not a run"), ("newer", "Upgrade")):
         with pytest.raises(ValueError, match=cause):
             fnn.load(tmp_path / f"{name}.h5")
+
+
+def test_a_file_of_format_version_1_opens_whole():
+    data = Path(__file__).parents[1] / "data"
+    run = fnn.load(data / "run_v1.h5")
+    found = {f"{trial.trial}.{key}": array for trial in run.trials for key, array in contents(trial).items()}
+    with np.load(data / "run_v1.npz") as expected:
+        assert_same_bits(found, dict(expected))
+    assert (run.populations, run.synapses, run.seed, run.dt, run.time) == ({"L2/3 é": 6}, 36, 7, 0.1, 20)

@@ -113,6 +113,21 @@ def test_white_noise_gives_the_same_variance_at_any_step(dt):
     assert abs(np.corrcoef(first, sim.get(cells, "v"))[0, 1]) < 0.02
 
 
+@pytest.mark.parametrize(("method", "mean"), [("auto", math.exp(0.125)), ("euler", 1)])
+def test_multiplicative_noise_is_stratonovichs_unless_euler_is_chosen(method, mean):
+    class Growing(fnn.NeuronModel):
+        v: float = fnn.state(1.0)
+        xi: float = fnn.noise()
+
+        def derivatives(self, current):
+            return {"v": 0.5 * self.v * self.xi}
+
+    net, cells = alone(Growing(method=method), 50_000, dt=0.01)
+    sim = fnn.Simulator(net)
+    sim.run(1)
+    assert sim.get(cells, "v").mean() == pytest.approx(mean, rel=0.01)
+
+
 def test_a_users_synapse_may_jump_in_several_states():
     class Difference(fnn.SynapseModel):
         tau_fast: float = 1.0

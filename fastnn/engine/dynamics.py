@@ -3,7 +3,7 @@
 import functools
 from dataclasses import dataclass
 
-from ..model.algebra import affine, substitute
+from ..model.algebra import affine, linear_factor, substitute
 from ..model.expression import ONE, ZERO, Expr, node
 from ..model.tracing import CURRENT, POTENTIAL, Assignments, TracedNeuron, TracedSynapse
 from .integration import Equations, System, integrate
@@ -64,7 +64,9 @@ def dynamics(neuron: TracedNeuron, synapses: tuple[TracedSynapse, ...]) -> Dynam
     own = {state: substitute(slope, {CURRENT: current}) for state, slope in neuron.derivatives}
     linear |= {state: ZERO for state in neuron.states if state not in own}
     system = System(own | nonlinear, linear, frozenset(neuron.held), neuron.fires if neuron.reset else None)
-    integrated, means = integrate(system, neuron.method)
+    # With noise that multiplies a state, methods differ in what they converge to. The default is Stratonovich's sense.
+    multiplies = any(linear_factor(slope, symbol).varies for slope in own.values() for symbol, _ in neuron.noises)
+    integrated, means = integrate(system, "midpoint" if multiplies and neuron.method == "auto" else neuron.method)
     stepped = {state: integrated[state] for state in neuron.states} | integrated
     # A model's own step sees the input that it receives, but input to v comes after, as with any other neuron.
     _add(stepped, [jump for jump in jumps if jump[0].args[0] != "v"])

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastnn_kernels import learning as kernels
+from fastnn_kernels import learner as kernels
 from fastnn_kernels.bundle import aligned_zeros
 from fastnn_kernels.generated import define
 from fastnn_kernels.lanes import WIDTH
+from fastnn_kernels.learning import learn
+from fastnn_kernels.listening import listen, settle
 from fastnn_kernels.structures import Stage
 
 from ..model.expression import DT, Expr
@@ -43,8 +45,8 @@ class Learning(Transmission):
             own.give_each_a_weight()
         self._initial = [own.table.weights.copy() if projection.weight is None else projection.weight for own in tables]
         self._learners = [self._learner(part) for part in range(len(tables))]
-        self._hand_over(kernels.learn, self._learners)
-        self.stages = [stage(kernels.listen, learner) for learner in self._learners]
+        self._hand_over(learn, self._learners)
+        self.stages = [stage(listen, learner) for learner in self._learners]
         self._settled_at = 0
         self.configure({}, learning=True)
         self.restart(kept=())
@@ -73,9 +75,7 @@ class Learning(Transmission):
         """Bring every synapse up to now, for good."""
         now = self._learners[0].targets.newest - 1
         if now != self._settled_at:
-            self._team.map(
-                lambda part: kernels.settle(self._learners[part], now), len(self._learners), parallel=self._is_large
-            )
+            self._team.map(lambda part: settle(self._learners[part], now), len(self._learners), parallel=self._is_large)
             self._settled_at = now
 
     @contextlib.contextmanager

@@ -2,7 +2,7 @@
 
 import functools
 
-from fastnn_kernels.learning import FIRST_COLUMN, IDLE, ROW, SINCE_PRE, WORK_WIDTH
+from fastnn_kernels.learner import FIRST_COLUMN, IDLE, ROW, SINCE_PRE, WORK_WIDTH
 
 from ..model.algebra import substitute
 from ..model.expression import DT, Expr, node

@@ -9,7 +9,9 @@ from .archive import Header, Recording
 
 _SORTING = h5py.enum_dtype({"none": 0, "by_id": 1, "by_time": 2}, basetype="u1")
 _BY_TIME = 2
-_SPIKE_CHUNK = 2**13
+# A chunk takes its full size on disk, so chunks grow with the recording: many small ones must stay small.
+_SPIKE_CHUNKS = (128, 2**14)
+_MOST_CHUNK_ROWS = 128
 _SAMPLE_CHUNK_BYTES = 2**18
 
 
@@ -45,12 +47,14 @@ def create(group: h5py.Group, recording: Recording, header: Header) -> None:
     if recording.variable is None:
         group.attrs.create("sorting", _BY_TIME, dtype=_SORTING)
         for name, dtype in (("timestamps", np.float64), ("node_ids", np.uint64)):
-            group.create_dataset(name, (0,), dtype, maxshape=(None,), chunks=(_SPIKE_CHUNK,))
+            group.create_dataset(
+                name, (0,), dtype, maxshape=(None,), chunks=(int(np.clip(4 * recording.ids.size, *_SPIKE_CHUNKS)),)
+            )
         group["timestamps"].attrs["units"] = "ms"
         return
     width = recording.ids.size
     columns = min(max(width, 1), _SAMPLE_CHUNK_BYTES // 4)
-    chunks = (min(_SAMPLE_CHUNK_BYTES // 4 // columns, 4096), columns)
+    chunks = (min(_SAMPLE_CHUNK_BYTES // 4 // columns, _MOST_CHUNK_ROWS), columns)
     for name in dict.fromkeys(["data", *column_names(recording, header.dtype)]):
         precision = "float32" if name == "data" else "float64"
         data = group.create_dataset(

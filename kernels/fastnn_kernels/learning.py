@@ -10,99 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from .bundle import CACHE_LINE, Bundle, Float64s, Int32s, Int64s, Reals, UInt16s
+from .bundle import CACHE_LINE, Int32s
 from .intrinsics import address_of, call_address, count_set_bits, element, prefetch_once, signed
-from .jit import inner, kernel
-from .lanes import WIDTH, bits, convert, load, load_whole, permute, select, store
-from .release import Transmitter, efficacy
-from .structures import Outbox, Stage
+from .jit import inner
+from .lanes import WIDTH, bits, convert, load, load_whole, permute, store
+from .learner import ARRIVE, CATCH_UP, FIRST_COLUMN, IDLE, ROW, SETTLE, SINCE_PRE, TILE, Learner
+from .release import efficacy
+from .structures import Stage
 
-TILE = 512
-"""Synapses that are worked on together."""
-WORK_WIDTH = 32
-ROW = TILE + WORK_WIDTH
-SINCE_PRE, IDLE, FIRST_COLUMN = range(3)
-"""Rows of the work: steps since the run's last spike and the synapse's last event, its columns, the post traces."""
-ARRIVE, CATCH_UP, SETTLE = range(3)
-_SWEEP_EVERY = 2**28
-"""Steps after which all is replayed anyway, so that 32 bits can date a spike."""
 _LONG_AGO = 2**30
-
-
-class Work(Bundle):
-    rows: Reals
-    constants: Reals
-    pre_traces: Reals
-
-
-class Targets(Bundle):
-    """The recent spikes of the neurons in a table's columns."""
-
-    width: int
-    column_of: Int32s
-    """For each slot from `first_slot` on, its column, or -1."""
-    first_slot: int
-    mask: int
-    counts: UInt16s
-    """A ring with a row for each recent step: how many spikes each had fired before it, modulo 2**16."""
-    traces: Reals
-    """The same for each trace, without the step's own spikes."""
-    decays: Float64s
-    nearest: Int64s
-    spike_steps: Int32s
-    """Row k has each neuron's k-th latest spike."""
-    spike_traces: Reals
-    """For each trace the same, as it was before that spike."""
-    depth: int
-    replayed: UInt16s
-    """A count that every synapse onto the neuron has reached."""
-    newest: int
-    """The step of the ring's latest row."""
-    negligible: float
-
-
-class Pending(Bundle):
-    """The synapses of a tile that have spikes left to replay. Their weights are in the work."""
-
-    places: Int32s
-    left: Int32s
-    entries: Int32s
-    """Where in `spike_steps` each one's next spike is."""
-    stamps: Int32s
-    every_place: Int32s
-    set_bits: Int32s
-    """For each pattern of WIDTH bits, a row with the positions of those that are set."""
-
-
-class Learner(Bundle):
-    transmitter: Transmitter
-    targets: Targets
-    outbox: Outbox
-    extras: Reals
-    """The rule's states, each for all synapses."""
-    extra_count: int
-    seen: UInt16s
-    """For each synapse, the count of its target's spikes that it has replayed."""
-    last: Int64s
-    pre_traces: Float64s
-    """For each run, each trace just after its last spike."""
-    pre_rates: Float64s
-    pre_nearest: Int64s
-    dendritic: int
-    longest_lag: int
-    work: Work
-    on_pre: Stage
-    on_post: Stage
-    drift: Stage
-    """Has no function where nothing happens between spikes."""
-    replays_traces: int
-    learning: int
-    settled: int
-    """The step up to which all drift has been applied."""
-    mode: int
-    columns: Int32s
-    """The targets of the tile at hand."""
-    pending: Pending
 
 
 @inner
@@ -275,62 +191,3 @@ def learn(learner: Learner, index: int) -> None:
     if mode == ARRIVE:
         learner.last[index] = step
         table.events += run.length
-
-
-@inner
-def _sweep(learner: Learner, step: int, mode: int) -> None:
-    table, targets = learner.transmitter.table, learner.targets
-    table.step, learner.mode = step, mode
-    for index in range(learner.transmitter.runs.size):
-        call_address(table.handler, table.handler_argument, index)
-    learner.mode = ARRIVE
-    oldest = ((step - learner.longest_lag) & targets.mask) * targets.width
-    for column in range(targets.width):
-        targets.replayed[column] = targets.counts[oldest + column]
-
-
-@kernel
-def settle(learner: Learner, step: int) -> None:
-    """Bring every weight up to the end of a step."""
-    _sweep(learner, step, SETTLE)
-    learner.settled = step
-
-
-def listen(learner: Learner, step: int) -> None:
-    """Note which targets have just fired, and start the ring's next row."""
-    targets, mail = learner.targets, learner.outbox.mail
-    width, counts, ring, traces = targets.width, targets.counts, targets.traces, targets.decays.size
-    now, following = step & targets.mask, (step + 1) & targets.mask
-    for column in range(width):
-        counts[following * width + column] = counts[now * width + column]
-    for trace in range(traces):
-        for chunk in range(width // WIDTH):
-            value = load(ring, (now * traces + trace) * width + chunk * WIDTH) * targets.decays[trace]
-            store(
-                ring,
-                (following * traces + trace) * width + chunk * WIDTH,
-                select(value < targets.negligible, 0.0, value),
-            )
-    is_full = step & (_SWEEP_EVERY - 1) == 0
-    for letter in range(learner.outbox.step_start, learner.outbox.filled):
-        offset = (mail[letter] >> 32) - targets.first_slot
-        column = targets.column_of[offset] if 0 <= offset < targets.column_of.size else -1
-        if column < 0:
-            continue
-        counts[following * width + column] += 1
-        kept = (counts[following * width + column] - signed(targets.replayed[column])) & 0xFFFF
-        is_full |= kept >= targets.depth - 2
-        for depth in range(kept, 0, -1):
-            targets.spike_steps[depth * width + column] = targets.spike_steps[(depth - 1) * width + column]
-            for trace in range(traces * learner.replays_traces):
-                at = (trace * targets.depth + depth) * width + column
-                targets.spike_traces[at] = targets.spike_traces[at - width]
-        targets.spike_steps[column] = step
-        for trace in range(traces):
-            before, at = ring[(now * traces + trace) * width + column], (following * traces + trace) * width + column
-            if learner.replays_traces:
-                targets.spike_traces[trace * targets.depth * width + column] = before
-            ring[at] = (1 if targets.nearest[trace] else before + 1) * targets.decays[trace]
-    targets.newest = step + 1
-    if is_full:
-        _sweep(learner, step, CATCH_UP)
