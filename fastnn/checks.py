@@ -72,7 +72,11 @@ def flag(value: Any, what: str) -> bool:
 
 def floats(values: Any, what: str, domain: Domain = FINITE) -> np.ndarray:
     """A read-only float64 copy."""
-    array = _numeric(values, what, "numbers").astype(np.float64, order="C")
+    given = _numeric(values, what, "numbers")
+    array = given.astype(np.float64, order="C")
+    if given.dtype == np.float32:  # a float32 0.3 is on the bound 0.3, not past it
+        for bound in (domain.low, domain.high):
+            array[given == np.float32(bound)] = bound
     domain.check(array, what)
     return frozen(array)
 

@@ -1,5 +1,6 @@
 """Plain-text reports for the command line."""
 
+import reprlib
 from collections.abc import Sequence
 
 from .store.run import Run
@@ -13,7 +14,7 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 def summary(run: Run) -> str:
     timings, neurons = run.timings, sum(run.populations.values())
-    trial = f"; trial {run.trial} of {run.trials.numbers}" if len(run.trials) > 1 else ""
+    trial = f"; trial {run.trial} of {reprlib.repr(run.trials.numbers)}" if len(run.trials) > 1 else ""
     pace = f" ({timings.simulate / run.time * 1000:.3g} s per model second)" if run.time else ""
     sections = [
         f"{neurons:,} neurons, {run.synapses:,} synapses; {run.time:g} ms at dt {run.dt:g}; seed {run.seed}{trial}\n"

@@ -73,6 +73,7 @@ DESCRIBING = {
     "connect(synapse=fnn.ExpCurrent(9, name='ampa'))": "other kinetics",
     "connect(synapse=fnn.ExpCurrent(9, name='v'))": "already a name",
     "connect(synapse=fnn.ExpCurrent([1, 2]))": "tau has shape",
+    "[connect(synapse=fnn.ExpCurrent(5, name='ampa', initial=x)) for x in (1, 2)]": "another initial value",
     "connect(delay=0)": "shorter than one step",
     "connect(delay=-1)": "delay=-1",
     "connect(delay=1e9)": "past the limit",

@@ -88,11 +88,11 @@ def test_new_trains_replace_the_old_from_this_instant_on():
     net.record(cue)
     sim = fnn.Simulator(net)
     before = sim.run(10)
-    sim.set(cue[:2], trains=fnn.SpikeTrains([10, 10, 12], [0, 1, 1]))  # train 1 has fired at 10 already
+    sim.set(cue[:2], trains=fnn.SpikeTrains([10, 10, 10, 12], [0, 1, 1, 1]))  # train 1 has fired once at 10 already
     after = sim.run(10).spikes["source"]
-    assert list(zip(after.times, after.ids, strict=True)) == [(10, 0), (10, 1), (12, 1), (18, 2)]
+    assert list(zip(after.times, after.ids, strict=True)) == [(10, 0), (10, 1), (10, 1), (12, 1), (18, 2)]
     assert before.spikes["source"].ids.tolist() == [1]
-    assert sim.get(cell, "v") == 4
+    assert sim.get(cell, "v") == 5
 
 
 def test_spikes_set_in_the_past_are_not_dropped_silently():

@@ -350,3 +350,29 @@ def test_every_kind_of_neuron_gives_the_same_bits_on_any_number_of_threads(many_
     recorded = contents(sim.run(66.7))
     assert min(array.size for array in recorded.values()) > 0
     assert_same_bits(recorded, contents(fnn.Simulator(menagerie(), threads=1).run(100)))
+
+
+def test_a_conductance_shunts_the_users_epsilon_like_the_default():
+    def trace(**kernels):
+        net = one_input([1], fnn.Delta(), 20, 1, fnn.SRM(**kernels))
+        net.connect(net["source"], net["cell"], fnn.AllToAll(), fnn.ExpConductance(50, -65), weight=100)
+        return fnn.Simulator(net).run(50).traces["cell"]["v"].values
+
+    assert trace().max() < -55
+    np.testing.assert_allclose(trace(epsilon=default_epsilon), trace(), atol=0.3)
+
+
+def test_the_spike_response_model_starts_from_its_given_v():
+    net = fnn.Network(dtype="float64")
+    cell = net.add("cell", fnn.SRM(), 1, v=-50)
+    sim = fnn.Simulator(net)
+    sim.run(10)
+    assert sim.get(cell, "v") == pytest.approx([-65 + 15 / np.e])
+
+
+@pytest.mark.parametrize("dt", [0.1, 0.5, 1])
+def test_inhibition_never_makes_an_izhikevich_cell_fire(dt):
+    cell = fnn.Izhikevich()
+    net = one_input([5], fnn.Delta(), -400, 1, cell, dt=dt)
+    net.record(net.add("held down", cell, 3, i_bias=[-60, -300, -5000]))
+    assert [trains.total for trains in fnn.Simulator(net).run(200).spikes.values()] == [0, 0]

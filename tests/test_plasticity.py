@@ -368,3 +368,22 @@ def test_a_plastic_trial_can_be_run_again():
     first = contents(sim.run(50))
     sim.reset(trial=0)
     assert_same_bits(contents(sim.run(50)), first)
+
+
+def test_weights_that_were_read_can_be_set():
+    net = paired([[10]], [[11]], fnn.STDP(1, 1, w_max=0.3), weight=0.1, dtype="float32")
+    sim = fnn.Simulator(net)
+    sim.set(net["link"], weight=weights_after(net, 20))
+    assert sim.get(net["link"], "weight") == [np.float32(0.3)]
+    sim.normalise(net["link"], 5)
+    sim.set(net["link"], weight=sim.get(net["link"], "weight"))
+    assert sim.get(net["link"], "weight") == pytest.approx([5])
+
+
+def test_a_weight_that_blows_up_is_not_read_in_silence():
+    class Explosive(fnn.PlasticityRule):
+        def on_post(self, w):
+            return w * 1e200
+
+    with pytest.raises(FloatingPointError, match="'link'"):
+        weights_after(paired([[1]], [[5, 6]], Explosive()), 10)

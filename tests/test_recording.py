@@ -1,6 +1,7 @@
 """Recorders, runs, and run files."""
 
 import pickle
+import weakref
 from pathlib import Path
 
 import h5py
@@ -202,3 +203,30 @@ def test_a_file_of_format_version_1_opens_whole():
     with np.load(data / "run_v1.npz") as expected:
         assert_same_bits(found, dict(expected))
     assert (run.populations, run.synapses, run.seed, run.dt, run.time) == ({"L2/3 é": 6}, 36, 7, 0.1, 20)
+
+
+def test_small_recordings_make_a_small_file(tmp_path):
+    net = fnn.Network()
+    for k in range(20):
+        cells = net.add(f"group{k}", REGULAR, 10)
+        net.record(cells)
+        net.record(cells, "v", every=10)
+    assert fnn.Simulator(net, store=tmp_path / "run.h5").run(50).spikes["group19"].total == 10
+    assert (tmp_path / "run.h5").stat().st_size < 1e6
+
+
+def test_a_run_keeps_its_recordings_but_not_its_simulator(store):
+    sim = fnn.Simulator(busy(), store=store)
+    run, buffers = sim.run(30), weakref.ref(sim._built.buffers)
+    del sim
+    assert buffers() is None
+    assert_same_bits(contents(run), contents(fnn.Simulator(busy()).run(30)))
+
+
+def test_an_open_file_can_be_loaded_and_reading_starts_no_trial(tmp_path):
+    with fnn.Simulator(busy(), store=tmp_path / "run.h5") as sim:
+        sim.run(0.1)
+        assert fnn.load(tmp_path / "run.h5").time == 0.1
+        sim.reset()
+        assert (sim.recorded.trial, sim.recorded.time) == (0, 0.1)
+    assert fnn.load(tmp_path / "run.h5").trials.numbers == [0]

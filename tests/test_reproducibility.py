@@ -1,6 +1,8 @@
 """A seed gives one result."""
 
+import copy
 import functools
+import pickle
 
 import numpy as np
 import pytest
@@ -77,3 +79,8 @@ def test_a_network_without_a_seed_draws_one_and_keeps_it():
 def test_threads_never_outnumber_cores(monkeypatch):
     monkeypatch.setattr("fastnn.engine.machine.usable_cores", lambda: 2)
     assert fnn.Simulator(busy(), threads=16).threads == 2
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda net: pickle.loads(pickle.dumps(net))])
+def test_a_copy_of_a_network_gives_the_same_result(duplicate):
+    assert_same_bits(contents(fnn.Simulator(duplicate(busy())).run(100)), reference()[0])

@@ -46,3 +46,7 @@ def test_the_callers_arrays_stay_the_callers():
     trains = fnn.SpikeTrains(times)
     times[0] = 9
     assert trains[-1].tolist() == [1, 2]
+
+
+def test_a_float32_time_may_lie_on_the_end():
+    assert fnn.SpikeTrains(np.float32([0.3]), stop=0.3).times.tolist() == [0.3]

@@ -1,5 +1,6 @@
 """Models that users write, and the functions they use."""
 
+import dataclasses
 import math
 
 import numpy as np
@@ -283,7 +284,7 @@ def test_a_jump_that_cannot_be_summed_is_refused():
         def on_spike(self, weight):
             return {"level": weight}
 
-    with pytest.raises(TypeError, match="plus a multiple of the weight"):
+    with pytest.raises(TypeError, match="plus a fixed multiple of the weight"):
         one_input([1], Overwriting(1), 1, 1)
 
 
@@ -308,3 +309,48 @@ def test_a_model_that_blows_up_keeps_what_was_recorded(tmp_path):
     with pytest.raises(FloatingPointError):
         sim.run(1000)
     np.testing.assert_array_equal(sim.recorded.traces["cells"]["v"].values, run.traces["cells"]["v"].values)
+
+
+def test_a_negative_base_takes_a_whole_parameter_as_its_power():
+    class Power(fnn.NeuronModel):
+        p: float
+        v: float = fnn.state(-2.0)
+
+        def step(self, current):
+            return {"v": self.v**self.p}
+
+    net, cells = alone(Power([0, 2, 3, -1]), 4)
+    sim = fnn.Simulator(net)
+    sim.run(0.1)
+    assert sim.get(cells, "v") == pytest.approx([1, 4, -8, -0.5])
+
+
+def test_declarations_are_inherited_overridden_and_drawn():
+    class Watching(fnn.NeuronModel):
+        gain: float = fnn.Uniform(2, 3)
+        seen: float = fnn.state()
+
+        def step(self, current):
+            return {"seen": self.gain * self.v}
+
+    class Both(fnn.LIF, Watching):
+        v = -40.0
+
+    net, cell = alone(Both(i_bias=1000))
+    sim = fnn.Simulator(net)
+    assert sim.get(cell, "v") == [-40]
+    sim.run(1)  # it fires at once, and is then held at its reset
+    assert sim.get(cell, "seen") == -65 * sim.get(cell, "gain")
+
+
+def test_declarations_that_cannot_be_meant_are_refused():
+    class Saturating(fnn.ExpCurrent):
+        def on_spike(self, weight):
+            return {"level": self.level + weight * (1 - self.level)}
+
+    with pytest.raises(TypeError, match="fixed multiple"):
+        one_input([1], Saturating(1), 1, 1)
+    with pytest.raises(TypeError, match="no fires"):
+        alone(type("Mute", (Adapting,), {"fires": fnn.NeuronModel.fires})())
+    with pytest.raises(TypeError, match="leave out @dataclass"):
+        dataclasses.dataclass(type("Mine", (Adapting,), {"__annotations__": {"x": float}, "x": 1.0}))()

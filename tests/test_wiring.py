@@ -161,3 +161,10 @@ def test_long_rows_reach_targets_past_sixteen_bits(many_cores, threads):
     sim = fnn.Simulator(net, threads=threads)
     sim.run(0.1)
     np.testing.assert_array_equal(sim.get(cells, "v"), np.arange(100_000))
+
+
+@pytest.mark.parametrize(
+    "rule", [fnn.FixedTotal(1), fnn.FixedTotal(1, multapses=False), fnn.Bernoulli(2e-5), fnn.Pairs([0], [0])]
+)
+def test_a_thread_may_get_none_of_the_synapses(many_cores, rule):
+    assert pairs(wire(rule, threads=5)) == pairs(wire(rule, threads=1))

@@ -121,6 +121,9 @@ class Access:
         columns = {}
         for name in (name for name in changes if name not in parameters and name != "learning"):
             domain = weight_domain(connection.synapse, rule) if name == "weight" else checks.FINITE
+            if learning and name == "weight":  # normalising may have passed the bounds, and what was read can be set
+                low, high = learning.weight_range()
+                domain = checks.Domain(domain.words, min(low, domain.low), max(high, domain.high))
             value = values.checked(changes[name], f"set: {name}", domain)
             if isinstance(value, np.ndarray) and value.shape != (size := connectome.size_of(connection),):
                 raise ValueError(

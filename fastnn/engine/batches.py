@@ -23,7 +23,7 @@ class Workspace:
 
     def __init__(self) -> None:
         self._edges = kernels.Edges(np.dtype(np.float32))
-        self._size = 0
+        self._size = -1
 
     def edges(self, size: int) -> kernels.Edges:
         edges = self._edges

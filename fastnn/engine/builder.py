@@ -53,7 +53,7 @@ class Built:
             *layers,
             *self.connectome.transmissions.values(),
         ]
-        owners += self.connectome.graded.values()
+        owners += dict.fromkeys(self.connectome.graded.values())
         helpers = [getattr(owner, name, None) for owner in owners for name in ("timetable", "publisher")]
         inputs = [component for plan in layout.cohorts for component in neuron_inputs(site, plan)]
         self._components: list[Component] = sorted(

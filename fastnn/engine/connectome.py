@@ -68,7 +68,9 @@ class Connectome(Component):
         )
         self._finders: dict[Connection, Finder] = {}
         single = [(plan.connections[0], plan, tables) for plan, tables in zip(projections, self._tables, strict=True)]
-        self.graded = {each: Graded(site, plan, tables) for each, plan, tables in single if each.carries}
+        self.graded: dict[Connection, Graded] = {}
+        for connection in (each for each in self._table_of if each.carries):
+            self._add_graded(connection)
         self.transmissions = {
             each: Learning(site, plan, tables, team) if each.learning else Releasing(site, plan, tables)
             for each, plan, tables in single
@@ -90,6 +92,15 @@ class Connectome(Component):
             return self._team.map(
                 build, self._site.layout.parts, parallel=expected > _WORTH_THREADS * len(self._table_of)
             )
+
+    def _add_graded(self, connection: Connection) -> None:
+        if connection in self.graded:
+            return
+        is_within = connection in self._returns and connection.source.population is connection.target.population
+        members = [connection, self._returns[connection]] if is_within else [connection]
+        indices = [self._table_of[each] for each in members]
+        graded = Graded(self._site, [self._projections[k] for k in indices], [self._tables[k] for k in indices])
+        self.graded |= dict.fromkeys(members, graded)
 
     def learning(self, connection: Connection) -> Learning | None:
         found = self.transmissions.get(connection)
@@ -113,7 +124,12 @@ class Connectome(Component):
             return Synapses(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, self._site.dtype), np.empty(0))
         learning = self.learning(connection)
         with learning.up_to_date() if learning else contextlib.nullcontext():
-            return Synapses(*self._finder(connection).read(self._columns(connection, column)))
+            synapses = Synapses(*self._finder(connection).read(self._columns(connection, column)))
+        if learning and not np.isfinite(synapses.weight).all():  # a weight that no spike has carried since
+            raise FloatingPointError(
+                f"The {column} of a synapse in {connection} turned NaN or infinite; check its rule."
+            )
+        return synapses
 
     def write(self, connection: Connection, value: Concrete, column: str = "weight") -> None:
         """Set a column to one number, or to an array in the order of `read`."""

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from ..model.algebra import affine, linear_factor, substitute
 from ..model.expression import ONE, ZERO, Expr, node
+from ..model.functions import where
 from ..model.tracing import CURRENT, POTENTIAL, Assignments, TracedNeuron, TracedSynapse
-from .integration import Equations, System, integrate
+from .integration import RESTING, Equations, System, integrate
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +26,11 @@ class Dynamics:
     reset: Equations
 
 
-def _numbered(synapse: TracedSynapse, k: int, potential: Expr) -> TracedSynapse:
+def _numbered(synapse: TracedSynapse, k: int) -> TracedSynapse:
     parts = (synapse.current, *synapse.states, *(value for _, value in synapse.derivatives + synapse.jumps))
     leaves = frozenset[Expr]().union(*(part.leaves for part in parts))
     names = {leaf: node(leaf.op, f"{k}.{leaf.args[0]}") for leaf in leaves if not leaf.args[0].startswith("(")}
-    names[POTENTIAL] = potential
+    names[POTENTIAL] = node("state", "v")
 
     def renamed(assignments: Assignments) -> Assignments:
         return tuple((names[state], substitute(value, names)) for state, value in assignments)
@@ -49,7 +50,7 @@ def dynamics(neuron: TracedNeuron, synapses: tuple[TracedSynapse, ...]) -> Dynam
     receivers: list[tuple[Expr, bool]] = []
     jumps: list[tuple[Expr, Expr]] = []
     for k, traced in enumerate(synapses):
-        synapse = _numbered(traced, k, neuron.potential)
+        synapse = _numbered(traced, k)
         slopes = dict.fromkeys(synapse.states, ZERO) | dict(synapse.derivatives)
         (linear if all(affine(slope, slopes) is not None for slope in slopes.values()) else nonlinear).update(slopes)
         current, cleared = current + synapse.current, [*cleared, *synapse.cleared]
@@ -70,6 +71,8 @@ def dynamics(neuron: TracedNeuron, synapses: tuple[TracedSynapse, ...]) -> Dynam
     stepped = {state: integrated[state] for state in neuron.states} | integrated
     # A model's own step sees the input that it receives, but input to v comes after, as with any other neuron.
     _add(stepped, [jump for jump in jumps if jump[0].args[0] != "v"])
+    if neuron.step:
+        stepped |= {state: where(RESTING, state, stepped[state]) for state in neuron.held}
     now = stepped | {CURRENT: substitute(current, means | {state: stepped[state] for state in neuron.states})}
     stepped |= {state: substitute(value, now) for state, value in neuron.step}
     _add(stepped, [jump for jump in jumps if jump[0].args[0] == "v"])

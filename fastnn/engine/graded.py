@@ -10,6 +10,7 @@ from fastnn_kernels.graded import Inflow, sum_inflow
 from fastnn_kernels.lanes import WIDTH
 from fastnn_kernels.probes import sample
 
+from ..model.handles import Connection
 from ..model.population import Population
 from .component import Component, Phase, Site, stage
 from .probes import make_probes
@@ -22,9 +23,9 @@ class Publisher(Component):
 
     phase = Phase.AFTER_UPDATE
 
-    def __init__(self, site: Site, projection: Projection, longest_delay: int) -> None:
-        (connection,) = projection.connections
-        self._site, self.sources = site, connection.source.population[np.sort(connection.source.indices)]
+    def __init__(self, site: Site, connections: list[Connection], longest_delay: int) -> None:
+        connection, indices = connections[0], np.unique(np.concatenate([each.source.indices for each in connections]))
+        self._site, self.sources = site, connection.source.population[indices]
         self._row = site.state.rows[self.sources.population][str(connection.carries)]
         rows = 1 << (longest_delay + 2 * min(longest_delay + 1, Site.MOST_STEPS_APART)).bit_length()
         width = 1 << (len(self.sources) - 1).bit_length()
@@ -46,42 +47,56 @@ class Publisher(Component):
 
 
 class Graded(Component):
-    def __init__(self, site: Site, projection: Projection, tables: list[OwnTable]) -> None:
-        self._site, self._tables = site, tables
-        self.phase = Phase.LATE_INPUT if projection.late else Phase.EARLY_INPUT
-        self.publisher = Publisher(site, projection, max(int(own.runs["ticks"].max(initial=0)) // 2 for own in tables))
-        laid_out = [self._lay_out(own, state) for own, state in zip(tables, site.state.parts, strict=True)]
+    """One connection, or both directions of the gap junctions within one population."""
+
+    def __init__(self, site: Site, projections: list[Projection], tables: list[list[OwnTable]]) -> None:
+        self._site, self._tables = site, list(zip(*tables, strict=True))
+        self.phase = Phase.LATE_INPUT if projections[0].late else Phase.EARLY_INPUT
+        longest = max(int(own.runs["ticks"].max(initial=0)) // 2 for each in tables for own in each)
+        self.publisher = Publisher(site, [each.connections[0] for each in projections], longest)
+        laid_out = [self._lay_out(own, state) for own, state in zip(self._tables, site.state.parts, strict=True)]
         self._bundles, self._places = zip(*laid_out, strict=True)
         self.copy_weights()
         self.stages = [stage(sum_inflow, bundle) for bundle in self._bundles]
 
     def copy_weights(self) -> None:
-        for bundle, places, own in zip(self._bundles, self._places, self._tables, strict=True):
-            bundle.weights[places] = own.table.weights
+        for bundle, places, tables in zip(self._bundles, self._places, self._tables, strict=True):
+            bundle.weights[places] = np.concatenate(
+                [np.broadcast_to(own.table.weights, own.targets.shape) for own in tables]
+            )
 
-    def _lay_out(self, own: OwnTable, state: np.ndarray) -> tuple[Inflow, np.ndarray]:
-        """The bundle, and the place in it of each of the table's synapses. Each target keeps the table's order."""
-        history, dtype, degrees = self.publisher.history, self._site.dtype, np.bincount(own.targets)
-        targets = np.argsort(-degrees, kind="stable")[: np.count_nonzero(degrees)]
-        lengths = degrees[targets[::WIDTH]]
-        rank, first_place = np.arange(targets.size), np.zeros(degrees.size, np.int64)
-        first_place[targets] = (np.cumsum(lengths) - lengths)[rank // WIDTH] * WIDTH + rank % WIDTH
-        places = np.empty(own.targets.size, np.int64)
-        shifts = np.repeat(first_place - WIDTH * (np.cumsum(degrees) - degrees), degrees)
-        places[np.argsort(own.targets, kind="stable")] = shifts + WIDTH * np.arange(places.size)
-
-        sources = np.repeat(np.arange(own.first_run.size - 1), np.diff(own.first_run))
-        delays = own.runs["ticks"].astype(np.int64) // 2
-        starts = np.searchsorted(self.publisher.sources.indices, sources) - delays * history.shape[1]
-        offsets = np.full(lengths.sum() * WIDTH, starts[0] if starts.size else 0, np.int32)
-        offsets[places] = np.repeat(starts, own.runs["length"])
-        bundle = Inflow(dtype, state=state, addresses=own.table.base + targets, lengths=lengths, offsets=offsets)
+    def _lay_out(self, tables: tuple[OwnTable, ...], state: np.ndarray) -> tuple[Inflow, np.ndarray]:
+        """The bundle, and the place in it of each of the tables' synapses."""
+        history, dtype, runs = self.publisher.history, self._site.dtype, np.concatenate([own.runs for own in tables])
+        targets, lengths, places = _grouped(np.concatenate([own.targets for own in tables]))
+        sources = np.concatenate(
+            [np.repeat(np.arange(own.first_run.size - 1), np.diff(own.first_run)) for own in tables]
+        )
+        delays = runs["ticks"].astype(np.int64) // 2
+        shortest = int(delays.min()) if delays.size else 1
+        starts = np.searchsorted(self.publisher.sources.indices, sources) - (delays - shortest) * history.shape[1]
+        offsets = np.zeros(lengths.sum() * WIDTH, np.int32)
+        offsets[places] = np.repeat(starts, runs["length"])
+        bundle = Inflow(dtype, state=state, addresses=tables[0].table.base + targets, lengths=lengths, offsets=offsets)
         bundle.weights, bundle.sums = (
             aligned_zeros(offsets.size, dtype),
             aligned_zeros((lengths.size + 1) * WIDTH, dtype),
         )
         bundle.history, bundle.width = history.reshape(-1), history.shape[1]
+        bundle.shortest_delay, bundle.delays_differ = shortest, bool((delays > shortest).any())
         return bundle, places
+
+
+def _grouped(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The targets by falling degree, each group's length, and each synapse's place. Each target keeps its order."""
+    degrees = np.bincount(targets)
+    ranked = np.argsort(-degrees, kind="stable")[: np.count_nonzero(degrees)]
+    lengths, rank, first_place = degrees[ranked[::WIDTH]], np.arange(ranked.size), np.zeros(degrees.size, np.int64)
+    first_place[ranked] = (np.cumsum(lengths) - lengths)[rank // WIDTH] * WIDTH + rank % WIDTH
+    places = np.empty(targets.size, np.int64)
+    shifts = np.repeat(first_place - WIDTH * (np.cumsum(degrees) - degrees), degrees)
+    places[np.argsort(targets, kind="stable")] = shifts + WIDTH * np.arange(places.size)
+    return ranked, lengths, places
 
 
 def total_gap_conductances(site: Site, junctions: list[tuple[Projection, list[OwnTable]]]) -> None:

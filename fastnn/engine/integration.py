@@ -5,6 +5,7 @@ of their variables at its exact mean over the step. A nonlinear neuron with a re
 since resetting on the grid is of first order anyway.
 """
 
+import math
 from dataclasses import dataclass
 
 from ..model.algebra import affine, combine, linear_factor, regroup, substitute
@@ -112,24 +113,28 @@ def _implicit(state: Expr, slope: Expr, variables: Equations) -> Expr:
 
 
 def _damping(state: Expr, slope: Expr) -> Expr:
-    """The rate at which the variable relaxes, which the exponential methods take exactly, and so stay stable."""
+    """The rate at which the variable relaxes, which the exponential methods take implicitly, and so stay stable."""
     rate = -linear_factor(slope, state)
     return rate if affine(slope, {state}) is not None else maximum(rate, 0)
 
 
-def _rational_exprel(x: Expr) -> Expr:
-    """exprel(x) with exp(x) taken as 1 over the series of exp(-x): of fourth order, stable, and far cheaper."""
+def _rational_exprel(x: Expr, order: int = 4) -> Expr:
+    """exprel(x) with exp(x) taken as 1 over the series of exp(-x), to an even order: stable, and far cheaper."""
     if not x.varies:
         return exprel(x)
-    stretch = minimum(1 + x * (-1 / 2 + x * (1 / 6 + x * (-1 / 24))), _LONGEST_STRETCH)
+    series = ZERO
+    for power in reversed(range(order)):
+        series = series * x + (-1) ** power / math.factorial(power + 1)
+    stretch = minimum(series, _LONGEST_STRETCH)
     return stretch / (1 - stretch * x)
 
 
 def _exponential_euler(slopes: Equations, span: Expr) -> Equations:
-    return {
-        state: state + slope * (_rational_exprel(_damping(state, slope) * -span) * span)
-        for state, slope in slopes.items()
-    }
+    stepped = {}
+    for state, slope in slopes.items():
+        order = 2 if affine(slope, {state}) is None else 4  # more is of use only where the decay is the whole story
+        stepped[state] = state + slope * span * _rational_exprel(_damping(state, slope) * -span, order)
+    return stepped
 
 
 def _stage(system: System, values: Equations) -> Equations:

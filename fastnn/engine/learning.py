@@ -62,6 +62,13 @@ class Learning(Transmission):
         row = list(self.rule.states).index(name)
         return [learner.extras.reshape(learner.extra_count, learner.seen.size)[row] for learner in self._learners]
 
+    def weight_range(self) -> tuple[float, float]:
+        with self.up_to_date():
+            weights = [own.table.weights[: own.targets.size] for own in self._tables]
+            return min(float(each.min(initial=np.inf)) for each in weights), max(
+                float(each.max(initial=-np.inf)) for each in weights
+            )
+
     def configure(self, parameters: dict[str, float], learning: bool) -> None:
         """Change the rule from now on. Settle first."""
         self.rule = self.rule.replace(**parameters)

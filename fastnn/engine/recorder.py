@@ -124,8 +124,7 @@ class _WeightSampler:
     """Weights are brought up to date and sorted between calls of the loop, which therefore stops at each sample."""
 
     def __init__(self, connectome: Connectome, recorder: Recorder, recording: Recording) -> None:
-        # A run may outlive its simulator, and must not keep the synapses in memory.
-        self._connectome, self._recorder, self._recording = weakref.proxy(connectome), recorder, recording
+        self._connectome, self._recorder, self._recording = connectome, recorder, recording
         self.due = NEVER
 
     def plan_after(self, step: int) -> None:
@@ -133,16 +132,14 @@ class _WeightSampler:
         self.due = due if due <= self._recording.stop else NEVER
 
     def sample(self, archive: WritableArchive, index: int) -> None:
-        row = self._connectome.read(self._recorder.target, self._recorder.variable).weight[None]
+        assert isinstance(self._recorder.target, Connection)
+        row = self._connectome.read(self._recorder.target, str(self._recorder.variable)).weight[None]
         archive.append(index, _mean(row, row.size) if self._recorder.mean else row)
         self.plan_after(self.due)
 
 
 class Buffers:
-    """A live simulator's runs read through this, which empties the buffers only when something is read."""
-
     archive: WritableArchive
-    header: Header
 
     def __init__(self, site: Site, network: Network, connectome: Connectome) -> None:
         self.lock = threading.RLock()
@@ -198,3 +195,15 @@ class Buffers:
             for index, buffer in self._samples.items():
                 buffer.drain(self.archive, index)
         return self.archive
+
+
+class LiveOrigin:
+    """What a simulator's runs read through. It empties the buffers only for a read, and does not keep them alive."""
+
+    def __init__(self, buffers: Buffers) -> None:
+        self._buffers, self._archive = weakref.ref(buffers), buffers.archive
+        self.header: Header = buffers.archive.header
+
+    def settled(self) -> Archive:
+        buffers = self._buffers()
+        return buffers.settled() if buffers else self._archive

@@ -2,6 +2,7 @@
 
 import os
 import time
+import weakref
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,7 +16,7 @@ from ..model.network import Network
 from ..model.population import Neurons
 from ..model.wiring import positions_in
 from ..progress import Progress
-from ..store.archive import Header, SpikeLimits, Timings, Trial
+from ..store.archive import Header, History, SpikeLimits, Timings, Trial
 from ..store.memory import MemoryArchive
 from ..store.run import Run
 from . import machine, sizing
@@ -23,9 +24,13 @@ from .access import Access
 from .builder import Built
 from .connectome import Synapses
 from .interrupts import DeferredInterrupt
+from .recorder import LiveOrigin
 
 if TYPE_CHECKING:
     from ..store.file import FileWriter
+
+_COMMIT_SECONDS = 2.0
+"""How often a file that stays open is brought up to date."""
 
 
 class Simulator:
@@ -62,10 +67,12 @@ class Simulator:
             from ..store import file
 
             self._writer = file.FileWriter(path, header, overwrite)
-        built.buffers.header, built.buffers.archive = header, self._writer or MemoryArchive(header)
+        else:  # a run may outlive its simulator
+            weakref.finalize(self, built.buffers.settled).atexit = False
+        built.buffers.archive = self._writer or MemoryArchive(header)
+        self._origin, self._history, self._commit_due = LiveOrigin(built.buffers), History(), 0.0
         self._access, self._lock = Access(network, built), built.buffers.lock
         self._setup = (time.perf_counter() - began - sum(compiling), sum(compiling))
-        self._earlier: tuple[Trial, ...] = ()
         self._stays_open = False
         self._start_over(0)
 
@@ -87,9 +94,9 @@ class Simulator:
     def recorded(self) -> Run:
         """What the last call to `run` returned, or would have if an error or Ctrl-C had not stopped it."""
         with self._lock:
-            if not self._has_begun:
-                return self.run(0)
-            return Run(self._built.buffers, self._trial(), self._earlier)
+            if not (self._has_begun or self._history.finished):
+                raise RuntimeError("Nothing is recorded yet; call sim.run first.")
+            return self._view(self._trial() if self._has_begun else self._history.finished[-1])
 
     def run(self, duration: float) -> Run:
         """Go on for `duration` ms, and return all that is recorded so far. Ctrl-C stops at a step, able to go on."""
@@ -109,7 +116,7 @@ class Simulator:
                 self._seconds += time.perf_counter() - began
                 if self._writer and not self._stays_open:
                     self._close_file()
-            return Run(self._built.buffers, self._trial(), self._earlier)
+            return self._view(self._trial())
 
     def get(self, owner: Neurons | Drive | Connection, name: str) -> np.ndarray:
         """A copy of a state variable or parameter, with a value for each neuron, or each synapse of a connection."""
@@ -158,11 +165,9 @@ class Simulator:
         with self._lock:
             if self._has_begun:
                 self._settle()
-                self._earlier += (self._trial(),)
+                self._history.add(self._trial())
             self._built.restart(kept)
-            self._start_over(
-                max([self._number, *(each.number for each in self._earlier)]) + 1 if number is None else number
-            )
+            self._start_over(max(self._number, self._history.highest_number) + 1 if number is None else number)
 
     def __enter__(self) -> Self:
         """Keep the run file open until the block ends, which makes many short calls to `run` quick."""
@@ -183,7 +188,10 @@ class Simulator:
 
     def _trial(self) -> Trial:
         timings = Timings(*self._setup, self._seconds, self._built.events)
-        return Trial(len(self._earlier), self._number, self._step, timings, self._limits)
+        return Trial(len(self._history.finished), self._number, self._step, timings, self._limits)
+
+    def _view(self, trial: Trial) -> Run:
+        return Run(self._origin, trial, self._history, trial)
 
     def _prepare(self, stop: int) -> None:
         built = self._built
@@ -215,6 +223,8 @@ class Simulator:
                 built.buffers.reached(reached)
                 if fault := built.stepper.fault():
                     self._fail(*fault)
+                if self._writer and (reached < stop or self._stays_open) and time.monotonic() >= self._commit_due:
+                    self._settle()
                 if reached < stop:
                     progress.advance(clock.time(reached - start))
 
@@ -233,6 +243,7 @@ class Simulator:
         self._built.buffers.settled()
         if self._writer and self._writer.is_open and self._has_begun:
             self._writer.commit(self._trial())
+            self._commit_due = time.monotonic() + _COMMIT_SECONDS
 
     def _close_file(self) -> None:
         if self._writer:

@@ -16,7 +16,7 @@ from .neuron_code import neuron_program
 from .projections import Projection
 
 MOST_NEURONS = 2**31 - 1
-_SECONDS_PER_OPERATION = 0.02e-9
+_SECONDS_PER_OPERATION = 0.028e-9
 _SECONDS_PER_DRIVEN_NEURON = 0.7e-9
 _SECONDS_PER_EVENT = 1e-9
 _TYPICAL_RATE = 10.0

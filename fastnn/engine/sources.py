@@ -104,7 +104,8 @@ class ReplayCohort(Component):
         spikes = self._spikes[np.lexsort((self._spikes["slot"], self._spikes["step"]))]
         sent = np.concatenate([each[each["step"] == now] for each in (self._sent, self._dealt)])
         due = spikes[spikes["step"] == now]
-        due = due[~np.isin(due["slot"], sent["slot"])]
+        fired, rank = np.sort(sent["slot"]), np.arange(due.size) - np.searchsorted(due["slot"], due["slot"])
+        due = due[rank >= np.searchsorted(fired, due["slot"], "right") - np.searchsorted(fired, due["slot"])]
         if missed := int((spikes["step"][np.isin(spikes["slot"], self._replaced)] < now).sum()):
             warnings.warn(
                 f"{missed} of the spikes given to a SpikeSource lie before {self._site.clock.time(now):g} ms, where "

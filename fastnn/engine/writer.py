@@ -28,10 +28,15 @@ def _tanh(x: Expr) -> Expr:
     return grown / (grown + 2)
 
 
+def _power(base: Expr, exponent: Expr) -> Expr:
+    sign = math.nan if exponent.varies else (-1) ** exponent  # a number only for a whole exponent
+    return where(exponent == 0, 1, exp(exponent * log(abs(base)))) * where(base < 0, sign, 1)
+
+
 _REWRITTEN: dict[str, Callable[..., Expr]] = {
     "tanh": _tanh,
     "exprel": lambda x: where(x == 0, 1, expm1(x) / x),
-    "power": lambda base, exponent: where(exponent == 0, 1, exp(exponent * log(base))),
+    "power": _power,
 }
 
 

@@ -52,7 +52,7 @@ def combine(terms: Mapping[Expr, Expr]) -> Expr:
 
 
 def linear_factor(expr: Expr, variable: Expr) -> Expr:
-    """What multiplies the variable where it stands as a plain factor. The result may itself depend on the variable."""
+    """The derivative by the variable, with divisors and functions such as exp taken as constant."""
 
     @functools.cache
     def factor(part: Expr) -> Expr:
@@ -65,8 +65,6 @@ def linear_factor(expr: Expr, variable: Expr) -> Expr:
             return apply(part.op, factor(left), factor(right))
         if part.op == "/":
             return factor(left) / right
-        if factor(left) is not ZERO and factor(right) is not ZERO:
-            return ZERO
         return factor(left) * right + left * factor(right)
 
     return factor(expr)

@@ -4,11 +4,14 @@ import copy
 import inspect
 import numbers
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from .. import checks
 from . import values
+from .distributions import Distribution
 from .expression import DT, node
 from .functions import sqrt
 from .values import Value
@@ -18,7 +21,7 @@ METHODS = ("auto", "euler", "exponential", "midpoint", "rk4")
 
 @dataclass(frozen=True)
 class Parameter:
-    default: float | None
+    default: Any
     domain: checks.Domain
 
 
@@ -92,15 +95,20 @@ class Model:
     dt: ClassVar[Any] = DT
 
     def __init_subclass__(cls) -> None:
-        cls.parameters, cls.states, cls.signals = dict(cls.parameters), dict(cls.states), dict(cls.signals)
+        for table in ("parameters", "states", "signals"):
+            inherited = (getattr(base, table, {}) for base in reversed(cls.__bases__))
+            setattr(cls, table, {name: each for declared in inherited for name, each in declared.items()})
         annotations = inspect.get_annotations(cls)
         for name in [*annotations, *(name for name in vars(cls) if name not in annotations)]:
             if name in cls.options or "ClassVar" in str(annotations.get(name)):
                 continue
-            declared = vars(cls).get(name)
-            if name in cls.parameters and isinstance(declared, numbers.Real):
-                declared = Parameter(float(declared), cls.parameters[name].domain)
-            elif name in annotations and (name not in vars(cls) or isinstance(declared, numbers.Real)):
+            declared: Any = vars(cls).get(name)
+            is_value = isinstance(declared, numbers.Real | np.ndarray | list | Distribution)
+            if is_value and name in cls.parameters:
+                declared = replace(cls.parameters[name], default=declared)
+            elif is_value and name in cls.states:
+                declared = replace(cls.states[name], initial=checks.number(declared, f"{cls.__name__}: {name}"))
+            elif name in annotations and (is_value or name not in vars(cls)):
                 declared = _plain_parameter(name, declared)
             cls._declare(name, declared)
         for name, spec in cls.states.items():
@@ -176,6 +184,8 @@ class Model:
         return model
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if is_dataclass(self):
+            raise TypeError(f"{type(self).__name__} is a model, which makes its own constructor; leave out @dataclass.")
         raise AttributeError(
             f"{type(self).__name__} is frozen: methods return new values; .replace() or sim.set changes a parameter."
         )
@@ -213,10 +223,6 @@ class NeuronModel(Model):
     def reset(self) -> dict[str, Any]:
         """The states that a spike changes, with their new values."""
         return {}
-
-    def potential(self) -> Any:
-        """The membrane potential that conductances act on."""
-        return vars(self).get("v", 0.0)
 
     def response(self, dt: float) -> Any:
         """Samples, one for each step, that `Delta` input is convolved with before it is received; or None."""

@@ -94,6 +94,9 @@ class Expr:
             raise TypeError(f"a model cannot use numpy.{function.__name__}; use arithmetic, fnn.exp and its kin")
         return _NUMPY[function](*map(lift, arguments))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return node, (self.op, *self.args)
+
     def __repr__(self) -> str:
         return f"<symbolic {self.args[0] if self.op in ('parameter', 'state') else 'value'}>"
 
@@ -134,7 +137,8 @@ def apply(op: str, *arguments: Any) -> Expr:
     conditions = len(arguments) if op in "&|~" else int(op == "where")
     args = [as_condition(each) if k < conditions else as_number(each) for k, each in enumerate(arguments)]
     if op not in CONDITIONS and all(each.op == "number" for each in args):
-        return lift(OPERATIONS[op](*(each.args[0] for each in args)))
+        with np.errstate(all="ignore"):
+            return lift(OPERATIONS[op](*(each.args[0] for each in args)))
     if op in ARITHMETIC:
         return _arithmetic(op, *args)
     if op == "power" and args[1].op == "number":

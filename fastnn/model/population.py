@@ -89,6 +89,7 @@ class Population(Neurons):
         self.traced = trace_neuron(model) if isinstance(model, NeuronModel) else None
         self.name, self.model, self.size, self.initial = name, model, size, initial
         self.channels: dict[Hashable, Channel] = {}
+        self._initials: dict[str | None, dict[tuple[Hashable, Hashable], Neurons]] = {}
         self._chosen = range(size)
 
     @property
@@ -125,7 +126,15 @@ class Population(Neurons):
                 f"{self.name!r} already has a synapse named {synapse.name!r} with other kinetics than {synapse}; "
                 "give the same kinetics or another name."
             )
+        if synapse.name and synapse.initial is not None:
+            self._check_initial(synapse, targets)
         return channel
+
+    def _check_initial(self, synapse: SynapseModel, targets: Neurons) -> None:
+        given, key = self._initials.setdefault(synapse.name, {}), values.identity(synapse.initial)
+        if any(other != key and np.isin(targets.indices, each.indices).any() for (other, _), each in given.items()):
+            raise ValueError(f"{synapse.name!r} of {self.name!r} already has another initial value; give it once.")
+        given[key, targets.identity] = targets
 
     def _check_takes(self, synapse: SynapseModel, traced: TracedSynapse) -> None:
         assert self.traced is not None
@@ -134,7 +143,7 @@ class Population(Neurons):
             raise ValueError("{} has no state v for {} input to act on.".format(*kinds))
         if traced.states and not any(CURRENT in value.leaves for _, value in changes):
             raise ValueError("{} does not use its current, so {} input would do nothing; use Delta().".format(*kinds))
-        if POTENTIAL in traced.current.leaves and not self.traced.potential.varies:
+        if POTENTIAL in traced.current.leaves and "v" not in self.model.states:
             raise ValueError("{} has no state v for {} to act on; use a current.".format(*kinds))
 
     def _spread(self, value: Value, targets: Neurons, what: str) -> Value:

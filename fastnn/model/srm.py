@@ -50,31 +50,30 @@ class SRM(NeuronModel):
     escape_width: float = parameter(2.0, POSITIVE)
 
     v: float = state("v_rest", unit="mV", hold=False)
-    psp: float = state(0.0, unit="mV")
     inflow: float = state(0.0)
     recovery: float = state(0.0, unit="mV")
     """The present value of eta."""
+    filtered: float = state(0.0, unit="mV")
+    """The present sum over the user's epsilon."""
+    previous: float = state("v_rest", unit="mV")
     change: float = state(0.0, unit="mV")
     age: float = state(-1.0)
     """Steps since the last spike, or -1."""
     chance: float = noise("uniform")
 
-    def potential(self) -> Any:
-        return self.v_rest + self.recovery + self.psp
-
     def derivatives(self, current: Any) -> dict[str, Any]:
-        leak = (current + self.i_bias) / self.c_m - self.psp / self.tau_m
+        slope = (self.v_rest + self.recovery - self.v) / self.tau_m + (current + self.i_bias) / self.c_m
         if self.epsilon is not None:
-            return {"psp": leak}
-        return {"psp": leak + cascade_gain(self.tau_s, self.tau_m) * self.inflow, "inflow": -self.inflow / self.tau_s}
+            return {"v": slope + self.filtered / self.tau_m}
+        return {"v": slope + cascade_gain(self.tau_s, self.tau_m) * self.inflow, "inflow": -self.inflow / self.tau_s}
 
     def step(self, current: Any) -> dict[str, Any]:
         age = where(self.age < 0, -1, self.age + 1)
         recovery = where(age < 0, 0, self._eta(age * self.dt))
-        v, cleared = self.v_rest + recovery + self.psp, {}
+        v, more = self.v + (recovery - self.recovery), {}
         if self.epsilon is not None:  # the inflow has been through epsilon already
-            v, cleared = v + self.inflow, {"inflow": 0}
-        return {"v": v, "change": v - self.v, "recovery": recovery, "age": age} | cleared
+            v, more = v + (self.inflow - self.filtered), {"filtered": self.inflow, "inflow": 0}
+        return {"v": v, "previous": v, "change": v - self.previous, "recovery": recovery, "age": age} | more
 
     def fires(self) -> Any:
         if self.escape:
@@ -84,7 +83,8 @@ class SRM(NeuronModel):
 
     def reset(self) -> dict[str, Any]:
         peak = self._eta(0 * self.dt)
-        return {"v": self.v - self.recovery + peak, "recovery": peak, "age": 0}
+        v = self.v - self.recovery + peak
+        return {"v": v, "previous": v, "recovery": peak, "age": 0}
 
     def _eta(self, time: Any) -> Any:
         if self.eta is not None:

@@ -25,7 +25,6 @@ class TracedNeuron(NamedTuple):
     step: Assignments
     fires: Expr
     reset: Assignments
-    potential: Expr
     receives: Expr
     method: str
 
@@ -83,6 +82,8 @@ def trace_neuron(model: NeuronModel) -> TracedNeuron:
     if not (derivatives or step):
         raise TypeError(f"{name} never changes; declare states with fnn.state, and give it derivatives() or step().")
     fires, reset = tracer.call("fires", as_condition), tracer.assignments("reset")
+    if reset and type(model).fires is NeuronModel.fires:
+        raise TypeError(f"{name} has reset() but no fires(), so it would never spike; give it fires().")
     used = fires.leaves.union(*(value.leaves for _, value in derivatives + step + reset))
     noises = {node("state", key): each.kind for key, each in model.signals.items()}
     return TracedNeuron(
@@ -93,7 +94,6 @@ def trace_neuron(model: NeuronModel) -> TracedNeuron:
         step=step,
         fires=fires,
         reset=reset,
-        potential=tracer.call("potential", as_number),
         receives=node("state", model.receives),
         method=model.method,
     )
@@ -108,9 +108,9 @@ def trace_synapse(model: SynapseModel) -> TracedSynapse:
         jumps = []
         for state, value in as_assignments(result, model.states, name):
             terms = affine(value, [WEIGHT]) or {}
-            if terms.get(ONE) is not state or WEIGHT not in terms:
+            if terms.get(ONE) is not state or WEIGHT not in terms or terms[WEIGHT].varies:
                 raise TypeError(
-                    f"it must give self.{state.args[0]} plus a multiple of the weight, as spikes are summed"
+                    f"it must give self.{state.args[0]} plus a fixed multiple of the weight, as spikes are summed"
                 )
             jumps.append((state, terms[WEIGHT]))
         if model.states and not jumps:

@@ -27,7 +27,7 @@ class SpikeTrains:
         stop: float | None = None,
         labels: Any = None,
     ) -> None:
-        times = checks.floats(times, "SpikeTrains: times")
+        given, times = times, checks.floats(times, "SpikeTrains: times")
         if size is None and labels is not None:
             size = len(labels)
         limit = 2**31 if size is None else checks.whole(size, "SpikeTrains: size", high=2**31)
@@ -37,7 +37,9 @@ class SpikeTrains:
         size = int(trains.max(initial=-(ids is not None))) + 1 if size is None else limit
         start = checks.number(start, "SpikeTrains: start")
         start, stop = interval(start, times.max(initial=start) if stop is None else stop)
-        checks.Domain(f"from start={start:g} to stop={stop:g} ms", start, stop).check(times, "SpikeTrains: times")
+        times = checks.floats(
+            given, "SpikeTrains: times", checks.Domain(f"from start={start:g} to stop={stop:g} ms", start, stop)
+        )
         labels = np.arange(size) if labels is None else np.array(labels)
         if labels.shape != (size,):
             raise ValueError(f"SpikeTrains: labels has shape {labels.shape}; give one for each of the {size} trains.")

@@ -93,6 +93,24 @@ class Trial(NamedTuple):
     limits: SpikeLimits
 
 
+class History:
+    """The finished trials. It only grows, so that all runs of a simulator can share it."""
+
+    def __init__(self) -> None:
+        self.finished: list[Trial] = []
+        self._by_number: dict[int, list[Trial]] = {}
+        self.highest_number = -1
+
+    def add(self, trial: Trial) -> None:
+        self.finished.append(trial)
+        self._by_number.setdefault(trial.number, []).append(trial)
+        self.highest_number = max(self.highest_number, trial.number)
+
+    def find(self, number: int, before: int) -> Trial | None:
+        """The last trial of that number before a place."""
+        return next((trial for trial in reversed(self._by_number.get(number, [])) if trial.place < before), None)
+
+
 class Archive(ABC):
     """For each trial and recording, columns that only grow: spike times and neuron indices, or rows of samples."""
 

@@ -15,7 +15,7 @@ from ..checks import frozen
 from ..clock import Clock
 from ..version import __version__
 from . import sonata
-from .archive import Archive, Header, Recording, SpikeLimits, Timings, Trial, WritableArchive
+from .archive import Archive, Header, History, Recording, SpikeLimits, Timings, Trial, WritableArchive
 from .run import Run
 
 FORMAT = "fastnn run"
@@ -119,8 +119,11 @@ def load(path: str | os.PathLike[str]) -> Run:
         groups = (file[f"trials/{place}"] for place in range(len(file["trials"])))
         trials = [_read_trial(place, group, archive) for place, group in enumerate(groups) if "steps" in group.attrs]
     if not trials:
-        raise ValueError(f"{path} holds no run yet: its simulator never ran.")
-    return Run(archive, trials[-1], tuple(trials[:-1]))
+        raise ValueError(f"{path} holds no run yet: its simulator has not run.")
+    history = History()
+    for trial in trials[:-1]:
+        history.add(trial)
+    return Run(archive, trials[-1], history, trials[-1])
 
 
 def _read_header(file: h5py.File) -> Header:

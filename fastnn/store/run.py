@@ -1,12 +1,13 @@
 """The result of a simulation."""
 
 import functools
+import reprlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
 from .. import checks
 from ..spikes.trains import SpikeTrains
-from .archive import Timings, Trial
+from .archive import History, Timings, Trial
 from .views import Origin, StoredTrains, Trace, Window
 
 View = TypeVar("View")
@@ -39,8 +40,8 @@ class _Views(Mapping[str, View], Generic[View]):
 class Run:
     """A lazy, unchanging view of all that was recorded in one trial, up to the moment the view was made."""
 
-    def __init__(self, origin: Origin, trial: Trial, others: tuple[Trial, ...]) -> None:
-        self._origin, self._trial, self._others = origin, trial, others
+    def __init__(self, origin: Origin, trial: Trial, history: History, latest: Trial) -> None:
+        self._origin, self._trial, self._history, self._latest = origin, trial, history, latest
 
     @functools.cached_property
     def spikes(self) -> Mapping[str, SpikeTrains]:
@@ -92,12 +93,12 @@ class Run:
         """The number of the trial that this run shows."""
         return self._trial.number
 
-    @property
+    @functools.cached_property
     def trials(self) -> "Trials":
-        return Trials(self._origin, tuple(sorted((self._trial, *self._others), key=lambda trial: trial.place)))
+        return Trials(self._origin, self._history, self._latest)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Run, (self._origin.settled(), self._trial, self._others)
+        return Run, (self._origin.settled(), self._trial, self._history, self._latest)
 
     def __repr__(self) -> str:
         recorded = [f"{each.variable or 'spikes'} of {each.name!r}" for each in self._origin.header.recordings]
@@ -108,18 +109,20 @@ class Run:
 class Trials:
     """The `Run` of each trial, by its number. Where a number was run twice, the later one is shown."""
 
-    def __init__(self, origin: Origin, trials: tuple[Trial, ...]) -> None:
-        self._origin, self._all = origin, trials
-        self._by_number = {trial.number: trial for trial in trials}
-        self.numbers = sorted(self._by_number)
+    def __init__(self, origin: Origin, history: History, latest: Trial) -> None:
+        self._origin, self._history, self._latest = origin, history, latest
+
+    @functools.cached_property
+    def numbers(self) -> list[int]:
+        return sorted({trial.number for trial in (*self._history.finished[: self._latest.place], self._latest)})
 
     def __getitem__(self, number: int) -> Run:
-        if -len(self) <= number < 0:
+        if number < 0 <= number + len(self):
             number = self.numbers[number]
-        if number not in self._by_number:
-            raise checks.OutOfRangeError(f"The run has no trial {number}; it has {self.numbers}.")
-        trial = self._by_number[number]
-        return Run(self._origin, trial, self._all[: trial.place] + self._all[trial.place + 1 :])
+        trial = self._latest if number == self._latest.number else self._history.find(number, before=self._latest.place)
+        if trial is None:
+            raise checks.OutOfRangeError(f"The run has no trial {number}; it has {reprlib.repr(self.numbers)}.")
+        return Run(self._origin, trial, self._history, self._latest)
 
     def __iter__(self) -> Iterator[Run]:
         return (self[number] for number in self.numbers)

@@ -1,6 +1,7 @@
 """Elementary functions on lanes, by polynomials, since LLVM has no vector library to call.
 
-Each is good to a few units in the last place, in float32 and float64. Results that would be subnormal are zero.
+Each is good to a few units in the last place, in float32 and float64. Results that would be subnormal are zero, and
+those within a factor of 1.5 of overflowing are infinite.
 """
 
 import math
