@@ -5,7 +5,6 @@ of their variables at its exact mean over the step. A nonlinear neuron with a re
 since resetting on the grid is of first order anyway.
 """
 
-import math
 from dataclasses import dataclass
 
 from ..model.algebra import affine, combine, linear_factor, regroup, substitute
@@ -115,25 +114,27 @@ def _implicit(state: Expr, slope: Expr, variables: Equations) -> Expr:
 def _damping(state: Expr, slope: Expr) -> Expr:
     """The rate at which the variable relaxes, which the exponential methods take implicitly, and so stay stable."""
     rate = -linear_factor(slope, state)
+    rate = combine(affine(rate, {state}) or {ONE: rate})
     return rate if affine(slope, {state}) is not None else maximum(rate, 0)
 
 
-def _rational_exprel(x: Expr, order: int = 4) -> Expr:
-    """exprel(x) with exp(x) taken as 1 over the series of exp(-x), to an even order: stable, and far cheaper."""
+def _rational_exprel(x: Expr) -> Expr:
+    """exprel(x) with exp(x) taken as 1 over the series of exp(-x): of fourth order, stable, and far cheaper."""
     if not x.varies:
         return exprel(x)
-    series = ZERO
-    for power in reversed(range(order)):
-        series = series * x + (-1) ** power / math.factorial(power + 1)
-    stretch = minimum(series, _LONGEST_STRETCH)
+    stretch = minimum(1 + x * (-1 / 2 + x * (1 / 6 + x * (-1 / 24))), _LONGEST_STRETCH)
     return stretch / (1 - stretch * x)
 
 
 def _exponential_euler(slopes: Equations, span: Expr) -> Equations:
     stepped = {}
     for state, slope in slopes.items():
-        order = 2 if affine(slope, {state}) is None else 4  # more is of use only where the decay is the whole story
-        stepped[state] = state + slope * span * _rational_exprel(_damping(state, slope) * -span, order)
+        damping = _damping(state, slope)
+        # A decay that follows only the variable itself is a linearisation, for which backward Euler will do.
+        if {leaf for leaf in damping.leaves if leaf.varies} == {state}:
+            stepped[state] = state + slope / (1 / span + damping)
+        else:
+            stepped[state] = state + slope * (_rational_exprel(damping * -span) * span)
     return stepped
 
 

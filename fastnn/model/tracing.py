@@ -84,11 +84,12 @@ def trace_neuron(model: NeuronModel) -> TracedNeuron:
     fires, reset = tracer.call("fires", as_condition), tracer.assignments("reset")
     if reset and type(model).fires is NeuronModel.fires:
         raise TypeError(f"{name} has reset() but no fires(), so it would never spike; give it fires().")
+    held = [key for key, spec in model.states.items() if spec.hold or (spec.hold is None and key == "v")]
     used = fires.leaves.union(*(value.leaves for _, value in derivatives + step + reset))
     noises = {node("state", key): each.kind for key, each in model.signals.items()}
     return TracedNeuron(
         states=_symbols(model.states),
-        held=_symbols([key for key, spec in model.states.items() if spec.hold or (spec.hold is None and key == "v")]),
+        held=_symbols(held if "refractory" in model.parameters else []),
         noises=tuple((symbol, kind) for symbol, kind in noises.items() if symbol in used),
         derivatives=derivatives,
         step=step,

@@ -1,8 +1,13 @@
 """The stage that sums, for each target, its weights times its sources' graded values."""
 
 from .bundle import Bundle, Int32s, Int64s, Reals
+from .intrinsics import address_of, prefetch_once
 from .jit import inner
 from .lanes import WIDTH, fma, gather, load, splat, store
+
+_AHEAD = 256
+_CACHED = 2**17
+"""More synapses than this are streamed past the cache, which then keeps the sources' values."""
 
 
 class Inflow(Bundle):
@@ -29,6 +34,9 @@ def _sum_groups(inflow: Inflow, start: int, mask: int) -> None:
     for group in range(inflow.lengths.size):
         total = splat(load(sums, 0), 0)
         for _ in range(inflow.lengths[group]):
+            if weights.size > _CACHED:
+                prefetch_once(address_of(weights, at + _AHEAD))
+                prefetch_once(address_of(offsets, at + _AHEAD))
             total = fma(load(weights, at), gather(history, offsets, at, start, mask), total)
             at += WIDTH
         store(sums, group * WIDTH, total)
