@@ -21,7 +21,8 @@ class _Column:
 
     def reserve(self, length: int) -> None:
         if length > len(self._buffer):
-            grown = np.empty((max(length, 2 * len(self._buffer)), *self._buffer.shape[1:]), self._buffer.dtype)
+            factor = 4 if self._buffer.nbytes < 2**28 else 2  # untouched pages cost nothing, and copying does
+            grown = np.empty((max(length, factor * len(self._buffer)), *self._buffer.shape[1:]), self._buffer.dtype)
             grown[: self._length] = self.filled
             self._buffer = grown
 
