@@ -15,7 +15,10 @@ import nest
 DELAY, WEIGHT = 2.0, 20.0
 PAIR = {"tau_plus": 15.0, "lambda": 0.01, "alpha": 1.1, "Wmax": 50.0}
 TRIPLET = {"Aplus": 0.05, "Aplus_triplet": 0.06, "Aminus": 0.07, "Aminus_triplet": 0.02, "Wmax": 50.0}
+# Without dopamine, a baseline b acts as a steady reward of -b.
+REWARD = {"A_plus": 0.5, "A_minus": 0.4, "tau_plus": 15.0, "tau_c": 200.0, "b": -0.002, "Wmax": 50.0}
 RULES = {
+    "reward": ("stdp_dopamine_synapse", REWARD),
     "additive": ("stdp_synapse", PAIR | {"mu_plus": 0.0, "mu_minus": 0.0}),
     "weight-dependent": ("stdp_synapse", PAIR | {"mu_plus": 0.6, "mu_minus": 1.0}),
     "power-law": ("stdp_pl_synapse_hom", {"tau_plus": 15.0, "lambda": 0.1, "alpha": 0.0513, "mu": 0.4}),
@@ -32,6 +35,8 @@ def carried_weights(model: str, parameters: dict[str, float], pre: np.ndarray, p
     for cell, times in zip(cells, (pre, post), strict=True):
         nest.Connect(nest.Create("spike_generator", params={"spike_times": times - 1}), cell, syn_spec={"delay": 1.0})
     recorder = nest.Create("weight_recorder")
+    if "b" in parameters:
+        parameters = parameters | {"volume_transmitter": nest.Create("volume_transmitter")}
     nest.SetDefaults(model, parameters | {"weight_recorder": recorder})
     nest.Connect(
         cells[0], cells[1], syn_spec={"synapse_model": model, "weight": WEIGHT, "delay": DELAY, "receptor_type": 1}

@@ -1,4 +1,4 @@
-"""Morrison, Aertsen and Diesmann (2007): power-law STDP keeps the weights of a balanced network in one narrow peak."""
+"""After Morrison, Aertsen and Diesmann (2007): the first 300 ms of power-law STDP in a balanced network."""
 
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure

@@ -187,6 +187,7 @@ def test_rows_longer_than_a_tile_learn_too():
 
 
 NEST_RULES = {
+    "reward": fnn.RewardSTDP(0.5, 0.4, 15, 30, w_max=50, tau_eligibility=200, reward=0.002),
     "additive": fnn.STDP(0.5, 0.55, 15, 30, w_max=50),
     "weight-dependent": fnn.WeightDependentSTDP(0.5, 0.55, 15, 30, w_max=50, mu_plus=0.6),
     "power-law": fnn.PowerLawSTDP(0.1, 0.0513, 0.4, 15, 30),
