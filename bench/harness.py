@@ -28,12 +28,6 @@ def median_seconds(benchmark, function, rounds):
     return statistics.median(times)
 
 
-def go_on(sim, duration):
-    """Run, and read the new spikes, so that recording is paid for in full."""
-    start, run = sim.time, sim.run(duration)
-    return [trains.between(start, run.time).times for trains in run.spikes.values()]
-
-
 def json_from(*command, stdin=None):
     done = subprocess.run(list(map(str, command)), input=stdin, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr

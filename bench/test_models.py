@@ -3,7 +3,8 @@
 import pytest
 
 import fastnn as fnn
-from harness import go_on, median_seconds
+from fastnn.measure import go_on
+from harness import median_seconds
 
 LEAKY = fnn.LIF(v_rest=-49, v_threshold=-50, v_reset=-60, refractory=5)
 EXC, INH = fnn.ExpCurrent(5), fnn.ExpCurrent(10)

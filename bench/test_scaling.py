@@ -5,7 +5,8 @@ import statistics
 import pytest
 
 import fastnn as fnn
-from harness import go_on, in_new_process, median_seconds
+from fastnn.measure import go_on
+from harness import in_new_process, median_seconds
 
 
 def plain_seconds(net, duration):

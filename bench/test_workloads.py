@@ -9,7 +9,8 @@ import sys
 import pytest
 
 import fastnn as fnn
-from harness import go_on, in_new_process, median_seconds, seconds
+from fastnn.measure import go_on
+from harness import in_new_process, median_seconds, seconds
 
 NEST_MICROCIRCUIT_RATES = [0.94, 2.93, 4.16, 5.68, 7.69, 8.43, 1.07, 7.62]
 CUBA_SCRIPT = "import fastnn as fnn; assert fnn.Simulator(fnn.zoo.cuba({})).run({}).spikes['cells'].times.size"

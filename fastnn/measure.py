@@ -10,6 +10,7 @@ import psutil
 
 from .engine.simulator import Simulator
 from .model.network import Network
+from .store.run import Run
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,14 @@ def peak_memory() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
+def go_on(sim: Simulator, duration: float) -> Run:
+    """Run, and read the new spikes, so that recording is paid for in full."""
+    start, run = sim.time, sim.run(duration)
+    for trains in run.spikes.values():
+        _ = trains.between(start, run.time).times
+    return run
+
+
 def measure(network: Network, duration: float, warm_up: float, threads: int | None, repeats: int = 1) -> Measurement:
     """Time `duration` ms after `warm_up` ms, with the spikes read back, and take the median of the repeats."""
     network.clock.positive_steps(duration, "duration")
@@ -44,10 +53,8 @@ def measure(network: Network, duration: float, warm_up: float, threads: int | No
     before = run = sim.run(warm_up)
     seconds = []
     for _ in range(repeats):
-        began, start = time.perf_counter(), sim.time
-        run = sim.run(duration)
-        for trains in run.spikes.values():
-            _ = trains.between(start, run.time).times
+        began = time.perf_counter()
+        run = go_on(sim, duration)
         seconds.append(time.perf_counter() - began)
     windows = {name: trains.between(warm_up, run.time) for name, trains in run.spikes.items() if len(trains)}
     return Measurement(

@@ -54,11 +54,9 @@ class Built:
             *self.connectome.transmissions.values(),
         ]
         owners += dict.fromkeys(self.connectome.graded.values())
-        helpers = [getattr(owner, name, None) for owner in owners for name in ("timetable", "publisher")]
+        helpers = [owner.helper for owner in owners if owner.helper]
         inputs = [component for plan in layout.cohorts for component in neuron_inputs(site, plan)]
-        self._components: list[Component] = sorted(
-            [*owners, *filter(None, helpers), *inputs], key=lambda each: each.phase
-        )
+        self._components: list[Component] = sorted([*owners, *helpers, *inputs], key=lambda each: each.phase)
         self.was_set = True
         """Whether the state may have been changed since the last step."""
         parts = [self._part(index) for index in range(threads)]

@@ -54,6 +54,8 @@ class Component:
     phase = Phase.UPDATE
     stages: list[Stage]
     """One for each part, or none."""
+    helper: "Component | None" = None
+    """A component that works for this one in another phase."""
 
     def restart(self, kept: Collection[str]) -> None:
         """Go back to the initial state, except in the variables named."""

@@ -138,10 +138,11 @@ class Connectome(Component):
         if learning := self.learning(connection):
             learning.settle()
         if back := self._returns.get(connection):
-            forward = self.read(connection)
-            self.write(
-                back, value[np.lexsort((forward.source, forward.target))] if isinstance(value, np.ndarray) else value
-            )
+            mirrored = value
+            if isinstance(value, np.ndarray):
+                forward = self.read(connection)
+                mirrored = value[np.lexsort((forward.source, forward.target))]
+            self.write(back, mirrored)
             self._gaps_changed = True
         index = self._table_of[connection]
         if not isinstance(value, np.ndarray) and len(self._projections[index].connections) == 1:

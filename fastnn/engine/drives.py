@@ -30,7 +30,7 @@ class DriveLayer(Component):
         self._spans = SpanLayout(site, np.concatenate(list(slots.values())), row, first.start, first.stop)
         self._places = {drive: self._spans.places(own) for drive, own in slots.items()}
         self.values = {drive: self._drawn(drive) for drive in drives}
-        self.timetable = (
+        self.helper = self.timetable = (
             Timetable(table_type, site.layout.parts, first.start, first.every) if _is_timed(first) else None
         )
 
@@ -127,7 +127,7 @@ class CurrentLayer(DriveLayer):
 
 
 def _is_timed(drive: Drive) -> bool:
-    return drive.input.follows_table(drive.input.timed) and bool(drive.input.timed)
+    return any(map(drive.input.follows_table, drive.input.parameters))
 
 
 def drive_layers(site: Site, drives: Iterable[Drive]) -> list[DriveLayer]:

@@ -52,8 +52,9 @@ class Graded(Component):
     def __init__(self, site: Site, projections: list[Projection], tables: list[list[OwnTable]]) -> None:
         self._site, self._tables = site, list(zip(*tables, strict=True))
         self.phase = Phase.LATE_INPUT if projections[0].late else Phase.EARLY_INPUT
-        longest = max(int(own.runs["ticks"].max(initial=0)) // 2 for each in tables for own in each)
-        self.publisher = Publisher(site, [each.connections[0] for each in projections], longest)
+        longest = max(own.longest_delay for each in tables for own in each)
+        self._publisher = Publisher(site, [each.connections[0] for each in projections], longest)
+        self.helper = self._publisher
         laid_out = [self._lay_out(own, state) for own, state in zip(self._tables, site.state.parts, strict=True)]
         self._bundles, self._places = zip(*laid_out, strict=True)
         self.copy_weights()
@@ -61,20 +62,18 @@ class Graded(Component):
 
     def copy_weights(self) -> None:
         for bundle, places, tables in zip(self._bundles, self._places, self._tables, strict=True):
-            bundle.weights[places] = np.concatenate(
-                [np.broadcast_to(own.table.weights, own.targets.shape) for own in tables]
-            )
+            bundle.weights[places] = np.concatenate([own.weights for own in tables])
 
     def _lay_out(self, tables: tuple[OwnTable, ...], state: np.ndarray) -> tuple[Inflow, np.ndarray]:
         """The bundle, and the place in it of each of the tables' synapses."""
-        history, dtype, runs = self.publisher.history, self._site.dtype, np.concatenate([own.runs for own in tables])
+        history, dtype, runs = self._publisher.history, self._site.dtype, np.concatenate([own.runs for own in tables])
         targets, lengths, places = _grouped(np.concatenate([own.targets for own in tables]))
         sources = np.concatenate(
             [np.repeat(np.arange(own.first_run.size - 1), np.diff(own.first_run)) for own in tables]
         )
         delays = runs["ticks"].astype(np.int64) // 2
         shortest = int(delays.min()) if delays.size else 1
-        starts = np.searchsorted(self.publisher.sources.indices, sources) - (delays - shortest) * history.shape[1]
+        starts = np.searchsorted(self._publisher.sources.indices, sources) - (delays - shortest) * history.shape[1]
         offsets = np.zeros(lengths.sum() * WIDTH, np.int32)
         offsets[places] = np.repeat(starts, runs["length"])
         bundle = Inflow(dtype, state=state, addresses=tables[0].table.base + targets, lengths=lengths, offsets=offsets)

@@ -47,7 +47,6 @@ class Learning(Transmission):
         self._learners = [self._learner(part) for part in range(len(tables))]
         self._hand_over(learn, self._learners)
         self.stages = [stage(listen, learner) for learner in self._learners]
-        self._settled_at = 0
         self.configure({}, learning=True)
         self.restart(kept=())
 
@@ -64,10 +63,9 @@ class Learning(Transmission):
 
     def weight_range(self) -> tuple[float, float]:
         with self.up_to_date():
-            weights = [own.table.weights[: own.targets.size] for own in self._tables]
-            return min(float(each.min(initial=np.inf)) for each in weights), max(
-                float(each.max(initial=-np.inf)) for each in weights
-            )
+            low = min(own.weights.min(initial=np.inf) for own in self._tables)
+            high = max(own.weights.max(initial=-np.inf) for own in self._tables)
+        return float(low), float(high)
 
     def configure(self, parameters: dict[str, float], learning: bool) -> None:
         """Change the rule from now on. Settle first."""
@@ -81,9 +79,8 @@ class Learning(Transmission):
     def settle(self) -> None:
         """Bring every synapse up to now, for good."""
         now = self._learners[0].targets.newest - 1
-        if now != self._settled_at:
+        if now != self._learners[0].settled:
             self._team.map(lambda part: settle(self._learners[part], now), len(self._learners), parallel=self._is_large)
-            self._settled_at = now
 
     @contextlib.contextmanager
     def up_to_date(self) -> Iterator[None]:
@@ -95,14 +92,14 @@ class Learning(Transmission):
         arrays = [
             each for learner in self._learners for each in (learner.extras, learner.seen, learner.targets.replayed)
         ]
-        saved, settled_at = [(array, array.copy()) for array in arrays + self.columns("weight")], self._settled_at
+        saved = [(array, array.copy()) for array in arrays + self.columns("weight")]
+        settled_at = self._learners[0].settled
         try:
             self.settle()
             yield
         finally:
             for array, before in saved:
                 array[:] = before
-            self._settled_at = settled_at
             for learner in self._learners:
                 learner.settled = settled_at
 
@@ -127,12 +124,11 @@ class Learning(Transmission):
             ):
                 array[:] = 0
             targets.spike_steps[:], targets.newest, learner.settled = _LONG_AGO, 1, 0
-        self._settled_at = 0
 
     def _learner(self, part: int) -> kernels.Learner:
         site, traced, own, dtype = self._site, self._traced, self._tables[part], self._site.dtype
         size, is_dendritic = own.targets.size, self.rule.delay == "dendritic"
-        lag = is_dendritic * 2 * max(int(each.runs["ticks"].max(initial=0)) // 2 for each in self._tables)
+        lag = is_dendritic * 2 * max(each.longest_delay for each in self._tables)
         replays_traces = any(not value.leaves.isdisjoint(traced.post_traces) for _, value in traced.on_post)
         work = kernels.Work(
             dtype, constants=self._constants, pre_traces=aligned_zeros(2 * len(traced.pre_traces), dtype)

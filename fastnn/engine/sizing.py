@@ -72,16 +72,15 @@ def check_synapses(network: Network, layout: Layout, projections: list[Projectio
         runs = min(count, rows * (each.longest_delay if each.delay is None else 1))
         kept += count * (np.dtype(each.target_type).itemsize + network.dtype.itemsize * (each.weight is None))
         kept += 2 * runs * RUN.itemsize
-        if rule := each.connections[
-            0
-        ].learning:  # a counter, the rule's states, and the weights or their initial values
+        first = each.connections[0]
+        if rule := first.learning:  # a counter, the rule's states, and the weights or their initial values
             kept += count * (2 + network.dtype.itemsize * (1 + len(rule.states))) + runs * (32 + 8 * len(rule.signals))
             lag = 2 * min(each.longest_delay, LONGEST_DENDRITIC_DELAY) * (rule.delay == "dendritic")
             kept += (each.columns[1] - each.columns[0]) * layout.parts * (4 * lag + 64) * 2 * network.dtype.itemsize
-        if each.connections[0].carries:
+        if first.carries:
             kept += count * (12 + network.dtype.itemsize)
             scratch = max(scratch, 32 * count)
-            kept += 8 * each.longest_delay * len(each.connections[0].source) * network.dtype.itemsize
+            kept += 8 * each.longest_delay * len(first.source) * network.dtype.itemsize
         scratch = max(scratch, count * each.delay_type.itemsize * (each.delay is None))
     remedy = "Use fewer synapses, or one weight and delay for each connection."
     machine.require_memory(_neuron_bytes(network, layout) + kept + scratch, repr(network), remedy)

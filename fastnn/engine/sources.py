@@ -26,7 +26,7 @@ class PoissonCohort(Component):
         self._site, self._plan = site, plan
         first = next(iter(plan.offsets))
         every = getattr(first.model, "every", None)
-        self.timetable = (
+        self.helper = self.timetable = (
             None
             if every is None
             else Timetable(np.dtype(np.float64), site.layout.parts, 0, site.clock.steps(every, "every"))

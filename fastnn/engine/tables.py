@@ -29,9 +29,19 @@ class OwnTable:
     first_run: np.ndarray
     runs: np.ndarray
 
+    @property
+    def weights(self) -> np.ndarray:
+        """One for each synapse, even where the table keeps only one for all. Read-only."""
+        return np.broadcast_to(self.table.weights, self.targets.shape)
+
+    @property
+    def longest_delay(self) -> int:
+        """In steps, for a table with its own list of runs."""
+        return int(self.runs["ticks"].max(initial=0)) // 2
+
     def sums(self, width: int) -> np.ndarray:
         """The total weight onto each address from the table's base on."""
-        return np.bincount(self.targets, np.broadcast_to(self.table.weights, self.targets.shape), width)
+        return np.bincount(self.targets, self.weights, width)
 
     def give_each_a_weight(self) -> None:
         if self.table.weights.size < self.targets.size:
