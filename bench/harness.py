@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from fastnn.engine.machine import usable_cores
+from fastnn.machine import usable_cores
 from fastnn.summary import table
 
 PEER_SCRIPTS = Path(__file__).with_name("peers")

@@ -2,7 +2,8 @@ import matplotlib as mpl
 import pytest
 from hypothesis import HealthCheck, settings
 
-from fastnn.engine import connectome, machine, stepper
+from fastnn import machine
+from fastnn.engine import connectome, stepper
 
 mpl.use("agg")
 settings.register_profile(

@@ -89,7 +89,7 @@ print(json.dumps([described, loaded()]))
 
 
 def test_kernels_never_import_fastnn():
-    sources = Path(fastnn_kernels.__file__).parent.glob("*.py")
+    sources = Path(fastnn_kernels.__file__).parent.rglob("*.py")
     assert [
         path.name for path in sources if re.search(r"^\s*(from|import) fastnn\b", path.read_text(), re.MULTILINE)
     ] == []

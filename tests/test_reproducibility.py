@@ -77,7 +77,7 @@ def test_a_network_without_a_seed_draws_one_and_keeps_it():
 
 
 def test_threads_never_outnumber_cores(monkeypatch):
-    monkeypatch.setattr("fastnn.engine.machine.usable_cores", lambda: 2)
+    monkeypatch.setattr("fastnn.machine.usable_cores", lambda: 2)
     assert fnn.Simulator(busy(), threads=16).threads == 2
 
 

@@ -9,6 +9,7 @@ from ..model.network import Network
 from ..model.population import Population
 from ..model.sources import PoissonSource
 from ..model.values import Concrete
+from ..team import Team
 from . import sizing
 from .cohorts import NeuronCohort, drawn_parameters
 from .component import Component, Phase, Site
@@ -21,7 +22,6 @@ from .recorder import Buffers
 from .sources import PoissonCohort, ReplayCohort
 from .state import State
 from .stepper import Stepper
-from .team import Team
 
 
 class Built:

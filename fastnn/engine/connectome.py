@@ -10,6 +10,7 @@ import numpy as np
 from ..model.handles import Connection
 from ..model.values import Concrete
 from ..progress import Progress
+from ..team import Team
 from .component import Component, Site
 from .edges import ReturnWiring, Wiring
 from .finder import Finder
@@ -17,7 +18,6 @@ from .graded import Graded, total_gap_conductances
 from .learning import Learning
 from .projections import Projection
 from .tables import PartSynapses, TableBuilder
-from .team import Team
 from .transmission import Releasing
 
 _WORTH_THREADS = 5000

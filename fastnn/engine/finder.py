@@ -9,11 +9,11 @@ from fastnn_kernels import readback
 from fastnn_kernels.tables import RADIX
 
 from ..model.values import Concrete
+from ..team import Team
 from .batches import Batch
 from .component import Site
 from .edges import Wiring
 from .tables import OwnTable
-from .team import Team
 
 
 class Finder:

@@ -16,12 +16,12 @@ from fastnn_kernels.structures import Stage
 
 from ..model.expression import DT, Expr
 from ..model.plasticity import trace_rule
+from ..team import Team
 from .component import NEGLIGIBLE, Phase, Site, stage
 from .constants import evaluate
 from .projections import Projection
 from .rule_code import rule_program, tau_name
 from .tables import OwnTable
-from .team import Team
 from .transmission import Transmission
 
 _SPARE_DEPTH = 60

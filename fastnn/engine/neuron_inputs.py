@@ -8,7 +8,7 @@ from fastnn_kernels.lanes import WIDTH
 from fastnn_kernels.response import Convolution, convolve
 from fastnn_kernels.structures import BLOCK
 
-from . import machine
+from .. import machine
 from .component import Component, Phase, Site, stage
 from .inputs import SpanLayout
 from .layout import CohortPlan

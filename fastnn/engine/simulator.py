@@ -10,7 +10,8 @@ import numpy as np
 
 from fastnn_kernels.jit import compile_timer
 
-from .. import checks
+from .. import checks, machine
+from ..interrupts import DeferredInterrupt
 from ..model.handles import Connection, Drive
 from ..model.network import Network
 from ..model.population import Neurons
@@ -19,11 +20,10 @@ from ..progress import Progress
 from ..store.archive import Header, History, SpikeLimits, Timings, Trial
 from ..store.memory import MemoryArchive
 from ..store.run import Run
-from . import machine, sizing
+from . import sizing
 from .access import Access
 from .builder import Built
 from .connectome import Synapses
-from .interrupts import DeferredInterrupt
 from .recorder import LiveOrigin
 
 if TYPE_CHECKING:

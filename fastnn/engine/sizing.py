@@ -6,11 +6,10 @@ import numpy as np
 
 from fastnn_kernels.structures import BLOCK, RUN
 
-from .. import checks
+from .. import machine
 from ..model.connecting import LONGEST_DENDRITIC_DELAY
 from ..model.handles import Connection
 from ..model.network import Network
-from . import machine
 from .layout import Layout
 from .neuron_code import neuron_program
 from .projections import Projection
@@ -54,7 +53,7 @@ def choose_threads(network: Network, threads: int | None) -> int:
         window = max(1.0, min(delays, default=math.inf) / network.dt / 2)
         listening = _SECONDS_PER_SHARED_STEP + _SECONDS_PER_EXCHANGE / window
         threads = max(1, round(math.sqrt(step_seconds(network, Layout(network, 1)) / listening)))
-    return min(checks.whole(threads, "threads", low=1), machine.usable_cores())
+    return machine.thread_count(threads)
 
 
 def check_neurons(network: Network, layout: Layout) -> None:

@@ -9,9 +9,9 @@ from fastnn_kernels.bundle import aligned_zeros
 from fastnn_kernels.exchange import END_OF_STEP
 from fastnn_kernels.structures import BLOCK, CHUNK, FLAG_STRIDE, MAIL_SLOTS, RUN, Calendar, Engine, Part, SpikeLog
 
-from . import machine
+from .. import machine
+from ..team import Team
 from .component import NEGLIGIBLE, Site
-from .team import Team
 
 _LONGEST_WINDOW = Site.MOST_STEPS_APART // 2
 _CALL_SECONDS = 0.1

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import psutil
 
+from . import checks
+
 _CONTROL_GROUP = Path("/sys/fs/cgroup")
 
 
@@ -22,7 +24,14 @@ def _limit(name: str) -> list[int]:
 def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     quota = _limit("cpu.max")
-    return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
+    allowed = [math.ceil(quota[0] / quota[1])] if quota else []
+    # joblib sets this in its workers, so that they share the cores.
+    return max(1, min(cores, *allowed, int(os.environ.get("NUMBA_NUM_THREADS") or cores)))
+
+
+def thread_count(threads: int | None) -> int:
+    """All the cores, or at most `threads`. More would only slow each other."""
+    return usable_cores() if threads is None else min(checks.whole(threads, "threads", low=1), usable_cores())
 
 
 def free_memory() -> int:

@@ -1,4 +1,4 @@
-"""Figures. Each function takes `ax=`, and returns the Matplotlib axes that it drew on."""
+"""Figures of spikes and traces."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,41 +10,25 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from . import checks
-from .spikes.trains import SpikeTrains
-from .store.run import Run
-from .store.views import Trace
+from .. import checks
+from ..spikes.trains import SpikeTrains
+from ..store.run import Run
+from ..store.views import Trace
+from .axes import MOST_LABELS, axes_for, legend, literal
 
 Spikes = SpikeTrains | Mapping[str, SpikeTrains]
 
 _MOST_MARKERS = 100_000
 """A raster with more spikes is drawn as an image of their density."""
 _IMAGE_SIZE = (600, 1200)
-_MOST_LABELS = 12
 _MOST_PANELS = 4
 _TIME_LABEL = "Time (ms)"
-
-
-def _axes(ax: Axes | None) -> Axes:
-    return plt.subplots(layout="constrained")[1] if ax is None else ax
 
 
 def _by_name(spikes: Spikes) -> dict[str, SpikeTrains]:
     if isinstance(spikes, Mapping):
         return dict(spikes)
     return {"": checks.instance(spikes, SpikeTrains, "spikes", "a SpikeTrains, or a mapping such as run.spikes")}
-
-
-def _literal(text: str) -> str:
-    """A user's name, kept from Matplotlib's mathtext."""
-    return text.replace("$", r"\$")
-
-
-def _legend(ax: Axes, lines: list[Any], labels: list[str]) -> None:
-    if 1 < len(lines) <= _MOST_LABELS:
-        ax.legend(
-            lines, map(_literal, labels), loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small"
-        )
 
 
 def _span_time(ax: Axes, groups: Mapping[str, SpikeTrains]) -> tuple[float, float]:
@@ -58,7 +42,7 @@ def _span_time(ax: Axes, groups: Mapping[str, SpikeTrains]) -> tuple[float, floa
 
 def raster(spikes: Spikes, *, ax: Axes | None = None) -> Axes:
     """A dot for each spike. Several populations, as in `run.spikes`, are stacked from the top down."""
-    ax, groups = _axes(ax), _by_name(spikes)
+    ax, groups = axes_for(ax), _by_name(spikes)
     span, edges = _span_time(ax, groups), np.cumsum([0, *map(len, groups.values())])
     rows, is_dense = max(int(edges[-1]), 1), sum(trains.times.size for trains in groups.values()) > _MOST_MARKERS
     for k, trains in enumerate(groups.values()):
@@ -75,10 +59,10 @@ def raster(spikes: Spikes, *, ax: Axes | None = None) -> Axes:
         (labels,) = (trains.labels for trains in groups.values())
         ax.set(ylim=(-0.5, rows - 0.5), ylabel="Neuron")
         ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        ax.yaxis.set_major_formatter(lambda row, _: _literal(str(labels[int(row)])) if 0 <= row < labels.size else "")
+        ax.yaxis.set_major_formatter(lambda row, _: literal(str(labels[int(row)])) if 0 <= row < labels.size else "")
     else:
-        shown = slice(None, None, max(1, len(groups) // _MOST_LABELS))
-        ax.set_yticks(((edges[1:] + edges[:-1]) / 2 - 0.5)[shown], [_literal(name) for name in groups][shown])
+        shown = slice(None, None, max(1, len(groups) // MOST_LABELS))
+        ax.set_yticks(((edges[1:] + edges[:-1]) / 2 - 0.5)[shown], [literal(name) for name in groups][shown])
         ax.set(ylim=(rows - 0.5, -0.5), ylabel="Neurons")
     return ax
 
@@ -96,7 +80,7 @@ def _draw_density(
 
 def rate(spikes: Spikes, width: float | None = None, *, ax: Axes | None = None) -> Axes:
     """Each population's mean rate over time, in bins of `width` ms; by default whole ms, and about 500 bins."""
-    ax, groups = _axes(ax), {name: trains for name, trains in _by_name(spikes).items() if len(trains)}
+    ax, groups = axes_for(ax), {name: trains for name, trains in _by_name(spikes).items() if len(trains)}
     start, stop = _span_time(ax, groups)
     width = max(1.0, round((stop - start) / 500)) if width is None else checks.number(width, "width", checks.POSITIVE)
     lines = []
@@ -106,17 +90,17 @@ def rate(spikes: Spikes, width: float | None = None, *, ax: Axes | None = None) 
         counts = np.diff(np.searchsorted(trains.times, edges + 1e-9 * width, side="right"))
         lines.append(ax.stairs(counts / len(trains) / width * 1000, edges, color=f"C{k}", linewidth=0.8, baseline=None))
     ax.set(ylabel="Rate (Hz)", ylim=(0, None))
-    _legend(ax, lines, list(groups))
+    legend(ax, lines, list(groups))
     return ax
 
 
 def trace(samples: Trace, *, ax: Axes | None = None) -> Axes:
     """A line for each recorded neuron."""
     checks.instance(samples, Trace, "samples", "a trace such as run.traces['cells']['v']")
-    ax = _axes(ax)
+    ax = axes_for(ax)
     lines = ax.plot(samples.times, samples.values, linewidth=0.8) if samples.ids.size else []
-    ax.set(xlabel=_TIME_LABEL, ylabel=_literal(f"{samples.variable} ({samples.unit})".removesuffix(" ()")))
-    _legend(ax, lines, [f"neuron {index}" for index in samples.ids[: _MOST_LABELS + 1]])
+    ax.set(xlabel=_TIME_LABEL, ylabel=literal(f"{samples.variable} ({samples.unit})".removesuffix(" ()")))
+    legend(ax, lines, [f"neuron {index}" for index in samples.ids[: MOST_LABELS + 1]])
     return ax
 
 
@@ -141,9 +125,7 @@ def overview(run: Run, start: float | None = None, stop: float | None = None) ->
         raster(spikes, ax=panels[0])
         rate(spikes, ax=panels[1])
     for ax, (name, each) in zip(panels[len(panels) - len(traces) :], traces, strict=True):
-        trace(each.between(*span).first(_MOST_LABELS // 2), ax=ax).set_title(
-            _literal(name), loc="left", fontsize="small"
-        )
+        trace(each.between(*span).first(MOST_LABELS // 2), ax=ax).set_title(literal(name), loc="left", fontsize="small")
     for ax in panels:
         ax.label_outer()
     return figure

@@ -1,0 +1,1 @@
+"""Networks that learn from data, as scikit-learn estimators."""

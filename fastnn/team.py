@@ -1,0 +1,77 @@
+"""Running kernels side by side on threads."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from . import machine
+
+Result = TypeVar("Result")
+
+_WORTH_WAKING_SECONDS = 2e-4
+_PIECE_SECONDS = 0.02
+_PIECES_PER_THREAD = 4
+_own = threading.local()
+
+
+class Team:
+    """Runs tasks side by side. The calling thread takes the first, and the others start when first needed."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._process, self._cancelled = size, 0, False
+
+    def map(self, task: Callable[[int], Result], count: int, *, parallel: bool) -> list[Result]:
+        """The results of `task(0)` to `task(count - 1)`. No task is still running when this returns or raises."""
+        self._cancelled = False
+        if count == 1 or not parallel:
+            return [task(index) for index in range(count)]
+        if self._process != os.getpid():  # a forked child has none of its parent's threads
+            self._pool, self._process = ThreadPoolExecutor(self._size - 1, "fastnn"), os.getpid()
+        futures = [self._pool.submit(task, index) for index in range(1, count)]
+        try:
+            return [task(0), *(future.result() for future in futures)]
+        except BaseException:
+            self._cancelled = True
+            wait(futures)
+            raise
+
+    def check_cancelled(self) -> None:
+        """For long tasks to call now and then, so that they end soon after another has failed."""
+        if self._cancelled:
+            raise CancelledError
+
+
+def side_by_side(task: Callable[[int], Result], count: int) -> list[Result]:
+    """The results of `task(0)` to `task(count - 1)`, all run at once, so that they may wait for each other."""
+    return _own_team(count).map(task, count, parallel=True)
+
+
+def in_pieces(
+    task: Callable[[int, int], Result], size: int, seconds: float, threads: int | None = None
+) -> list[Result]:
+    """The results, in order, of `task(start, stop)` on pieces of `range(size)`, which threads take as they come free.
+
+    `seconds` guesses the whole work on one thread. Little work stays on this thread, and much is cut finely enough for
+    Ctrl-C. Where the pieces end depends on the threads, so a result that must not should be exact for any cut.
+    """
+    count = min(machine.thread_count(threads), size) if seconds > _WORTH_WAKING_SECONDS else 1
+    pieces = max(1, min(size, max(_PIECES_PER_THREAD * count * (count > 1), round(seconds / _PIECE_SECONDS))))
+    if pieces == 1:
+        return [task(0, size)]
+    team, unclaimed, results = _own_team(count), iter(range(pieces)), {}
+
+    def work(_: int) -> None:
+        for piece in unclaimed:
+            team.check_cancelled()
+            results[piece] = task(size * piece // pieces, size * (piece + 1) // pieces)
+
+    team.map(work, count, parallel=True)
+    return [results[piece] for piece in range(pieces)]
+
+
+def _own_team(size: int) -> Team:
+    """Each calling thread has its own, or tasks that wait for each other could queue behind another caller's."""
+    teams = vars(_own).setdefault("teams", {})
+    return teams.get(size) or teams.setdefault(size, Team(size))
