@@ -45,6 +45,10 @@ class Peers:
     def __init__(self, python):
         self.python = python
 
+    def run(self, script, *arguments):
+        """The JSON list that a script in `peers` prints."""
+        return json_from(self.python, PEER_SCRIPTS / script, *arguments) if self.python else []
+
     def brian2_command(self, workload, duration, *options):
         return self.python, PEER_SCRIPTS / "run_brian2.py", workload, "--duration", str(duration), *map(str, options)
 

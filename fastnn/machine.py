@@ -1,9 +1,7 @@
 """What this process may use of the machine."""
 
-import ctypes
 import math
 import os
-import sys
 from pathlib import Path
 
 import psutil
@@ -43,12 +41,3 @@ def free_memory() -> int:
 def require_memory(needed: float, what: str, remedy: str) -> None:
     if needed > (free := free_memory()):
         raise MemoryError(f"{what} needs about {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free. {remedy}")
-
-
-def yield_address() -> int:
-    """The address of the system call that offers this thread's core to another."""
-    if sys.platform == "win32":
-        function = ctypes.windll.kernel32.SwitchToThread
-    else:
-        function = ctypes.CDLL(None).sched_yield
-    return ctypes.cast(function, ctypes.c_void_p).value or 0

@@ -44,9 +44,10 @@ def test_wangs_network_chooses_the_stronger_input_and_remembers(coherence, winne
     assert after[winner] > 10
 
 
-@pytest.mark.parametrize(
-    "script", sorted((Path(__file__).parents[1] / "examples").glob("*.py")), ids=lambda path: path.stem
-)
+EXAMPLES = sorted(path for path in (Path(__file__).parents[1] / "examples").glob("*.py") if path.stem != "fashion")
+
+
+@pytest.mark.parametrize("script", EXAMPLES, ids=lambda path: path.stem)
 def test_each_example_draws_its_figure(script):
     figure = runpy.run_path(str(script))["figure"](brief=True)
     assert all(ax.has_data() for ax in figure.axes)

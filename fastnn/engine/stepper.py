@@ -5,9 +5,10 @@ import time
 import numpy as np
 
 from fastnn_kernels import loop
+from fastnn_kernels.barrier import FLAG_STRIDE, yield_address
 from fastnn_kernels.bundle import aligned_zeros
 from fastnn_kernels.exchange import END_OF_STEP
-from fastnn_kernels.structures import BLOCK, CHUNK, FLAG_STRIDE, MAIL_SLOTS, RUN, Calendar, Engine, Part, SpikeLog
+from fastnn_kernels.structures import BLOCK, CHUNK, MAIL_SLOTS, RUN, Calendar, Engine, Part, SpikeLog
 
 from .. import machine
 from ..team import Team
@@ -39,7 +40,7 @@ class Stepper:
             published=aligned_zeros((len(parts) * MAIL_SLOTS + 1) * FLAG_STRIDE, np.int64),
             window=window,
             lag=lag,
-            yield_processor=machine.yield_address(),
+            yield_processor=yield_address(),
             negligible=NEGLIGIBLE[site.dtype.name],
         )
         self._horizon = 1 << max(ticks, default=0).bit_length()

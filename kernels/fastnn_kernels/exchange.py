@@ -4,15 +4,15 @@ There is no barrier. A part publishes each window of its spikes, and waits for a
 arrive, so a thread that is briefly slow holds nobody up.
 """
 
+from .barrier import FLAG_STRIDE, wait_until
 from .bundle import CACHE_LINE
 from .delivery import schedule
-from .intrinsics import address_of, call_address, load_acquire, prefetch, prefetch_to_write
+from .intrinsics import address_of, prefetch, prefetch_to_write
 from .jit import inner
-from .structures import CHUNK, FLAG_STRIDE, MAIL_SLOTS, Engine, Part
+from .structures import CHUNK, MAIL_SLOTS, Engine, Part
 
 END_OF_STEP = 2**63 - 1
 """Closes each step's spikes in the mail, and sorts after all of them."""
-_SPINS = 4000
 _LINES_AHEAD = 4
 
 
@@ -42,16 +42,10 @@ def anticipate(engine: Engine, part_index: int, window: int) -> None:
 @inner
 def wait_for(engine: Engine, window: int) -> bool:
     """Wait until every part has published the window. Return False if asked to give up."""
-    published, parts = engine.published, len(engine.parts)
-    for other in range(parts):
-        spins = 0
-        while load_acquire(published, flag_of(other, window)) <= window:
-            spins += 1
-            if spins > _SPINS:  # the thread we wait for may need this very core
-                if load_acquire(published, 0):
-                    return False
-                call_address(engine.yield_processor, 0, 0)
-    return True
+    has_heard = True
+    for other in range(len(engine.parts)):
+        has_heard &= wait_until(engine.published, flag_of(other, window), window + 1, engine.yield_processor)
+    return has_heard
 
 
 @inner

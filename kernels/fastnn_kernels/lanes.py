@@ -291,3 +291,26 @@ def joined(typing: Any, first: Any, second: Any) -> Any:
         return _shuffled(builder, arguments[0], arguments[1], range(2 * first.count))
 
     return Lanes(first.dtype, 2 * first.count)(first, second), lower
+
+
+def _reducer(combine: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def reduce_lanes(typing: Any, lanes: Any) -> Any:
+        def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+            value = arguments[0]
+            while half := value.type.count // 2:
+                value = combine(builder, *(_shuffled(builder, value, value, range(k, k + half)) for k in (0, half)))
+            return builder.extract_element(value, _INDEX(0))
+
+        return lanes.dtype(lanes), lower
+
+    return reduce_lanes
+
+
+def _chooser(symbol: str) -> Callable[[Any, Any, Any], Any]:
+    return lambda builder, left, right: builder.select(_comparison(symbol)(builder, left, right), left, right)
+
+
+total = _reducer(_arithmetic("add"))
+"""The sum of a power of two of lanes, in a fixed order."""
+least, greatest = _reducer(_chooser("<")), _reducer(_chooser(">"))

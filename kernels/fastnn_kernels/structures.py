@@ -13,8 +13,6 @@ from .bundle import Bundle, Int32s, Int64s, Reals, UInt8s, UInt16s, UInt32s
 BLOCK = 64
 MAIL_SLOTS = 4
 """Windows of spikes that a part keeps, so that the slowest reader still finds its own."""
-FLAG_STRIDE = 16
-"""Words between two parts' flags, which keeps them on separate cache lines."""
 CHUNK = 32
 """Runs in one link of a calendar's list."""
 
