@@ -44,7 +44,9 @@ from .version import __version__
 if TYPE_CHECKING:
     from . import plot
     from .engine.simulator import Simulator
-    from .store.file import load
+    from .store.fitted import save
+    from .store.loading import load
+    from .store.writer import repair
 
 __all__ = [
     "LIF",
@@ -111,6 +113,8 @@ __all__ = [
     "plot",
     "post_trace",
     "pre_trace",
+    "repair",
+    "save",
     "sin",
     "sqrt",
     "state",
@@ -120,7 +124,12 @@ __all__ = [
 ]
 
 # Numba, h5py and Matplotlib are slow to import, so each waits until it is needed.
-_LAZY = {"Simulator": ".engine.simulator", "load": ".store.file"}
+_LAZY = {
+    "Simulator": ".engine.simulator",
+    "load": ".store.loading",
+    "repair": ".store.writer",
+    "save": ".store.fitted",
+}
 
 
 def __getattr__(name: str) -> Any:

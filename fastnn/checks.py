@@ -144,20 +144,24 @@ def name(value: Any, what: str) -> str:
     return value
 
 
-def new_file(given: Any, overwrite: bool, switch: str = "overwrite=True") -> Path:
-    """The absolute path for a new file, if one may be written there."""
+def path(given: Any) -> Path:
     if not isinstance(given, str | os.PathLike):
         raise TypeError(f"{given!r} is not a path; give the name of a file.")
-    path = Path(given).expanduser().resolve()
-    if path.exists() and not path.is_file():
+    return Path(given).expanduser().resolve()
+
+
+def new_file(given: Any, overwrite: bool, switch: str = "overwrite=True") -> Path:
+    """The absolute path for a new file, if one may be written there."""
+    file = path(given)
+    if file.exists() and not file.is_file():
         raise IsADirectoryError(f"{given} is not a regular file; give the name of a file.")
-    if path.exists() and not flag(overwrite, "overwrite"):
+    if file.exists() and not flag(overwrite, "overwrite"):
         raise FileExistsError(f"{given} exists already. Choose another name, or replace it with {switch}.")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"The folder {path.parent} does not exist; create it, or choose another.")
-    if not os.access(path.parent, os.W_OK):
-        raise PermissionError(f"The folder {path.parent} is read-only; choose another.")
-    return path
+    if not file.parent.is_dir():
+        raise FileNotFoundError(f"The folder {file.parent} does not exist; create it, or choose another.")
+    if not os.access(file.parent, os.W_OK):
+        raise PermissionError(f"The folder {file.parent} is read-only; choose another.")
+    return file
 
 
 def unknown(given: Any, known: Iterable[Any], owner: str, kind: str) -> str:

@@ -7,6 +7,7 @@ import multiprocessing
 import runpy
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -24,7 +25,9 @@ _INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
-        options.command(options)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"fastnn: {message}", file=sys.stderr)
+            options.command(options)
     except (ValueError, TypeError, OSError, MemoryError, FloatingPointError) as error:
         print(f"fastnn: {error}", file=sys.stderr)
         return 1
@@ -55,7 +58,15 @@ def _parser() -> argparse.ArgumentParser:
         "--store", type=Path, metavar="FILE", help="the HDF5 file to write; without it, only a summary is kept"
     )
     run.add_argument("--threads", type=int, help="the most threads to use")
+    run.add_argument("--metadata", nargs="+", default=[], metavar="KEY=TEXT", help="notes to keep in the file")
+    run.add_argument("--checkpoint", type=Path, metavar="FILE", help="by default beside the store, until the run ends")
+    run.add_argument("--checkpoint-seconds", type=float, default=300.0, metavar="S", help="wall time (default: 300)")
+    run.add_argument("--resume", action="store_true", help="go on where the same command was stopped, if it was")
     run.set_defaults(command=_run)
+
+    repair = commands.add_parser("repair", help="make the file of a killed run an ordinary one")
+    repair.add_argument("file", type=Path)
+    repair.set_defaults(command=_repair)
 
     show = commands.add_parser("show", parents=[figure], help="summarise a run file")
     show.add_argument("file", type=Path)
@@ -92,28 +103,37 @@ def _network(options: argparse.Namespace) -> Network:
 
 
 def _run(options: argparse.Namespace) -> None:
-    from .engine.simulator import Simulator
+    from .job import Job
 
     network = _network(options)
-    network.clock.steps(options.duration, "duration")
-    _check_outputs(options, store=options.store)
-    sim = Simulator(network, store=options.store, overwrite=options.overwrite, threads=options.threads)
-    _report(sim.run(options.duration), options)
+    if malformed := [note for note in options.metadata if "=" not in note]:
+        raise ValueError(f"--metadata {malformed[0]} must have the form KEY=TEXT.")
+    metadata = dict(note.split("=", 1) for note in options.metadata)
+    job = Job(network, options.store, options.checkpoint, options.overwrite, options.threads, metadata)
+    _check_plot(options, options.overwrite or options.resume)
+    _report(job.run(options.duration, options.checkpoint_seconds, options.resume), options)
+
+
+def _repair(options: argparse.Namespace) -> None:
+    from .store.loading import load
+    from .store.writer import repair
+
+    repair(options.file)
+    print(summary(load(options.file)))
 
 
 def _show(options: argparse.Namespace) -> None:
-    from .store.file import load
+    from .store.loading import load
 
     run = load(options.file)
-    _check_outputs(options)
+    _check_plot(options, options.overwrite)
     _report(run if options.trial is None else run.trials[options.trial], options)
 
 
-def _check_outputs(options: argparse.Namespace, store: Path | None = None) -> None:
+def _check_plot(options: argparse.Namespace, overwrite: bool) -> None:
     """Refuse now what would otherwise fail after a long run."""
-    for path in filter(None, (store, options.plot)):
-        checks.new_file(path, options.overwrite, "--overwrite")
     if options.plot:
+        checks.new_file(options.plot, overwrite, "--overwrite")
         from matplotlib.backend_bases import FigureCanvasBase
 
         if options.plot.suffix[1:].lower() not in (kinds := FigureCanvasBase.get_supported_filetypes()):

@@ -21,6 +21,8 @@ def summary(run: Run) -> str:
         f"Built in {timings.build:.2f} s, compiled in {timings.compile:.2f} s, "
         f"simulated in {timings.simulate:.2f} s{pace}"
     ]
+    if not run.finished:
+        sections[0] += "\nThis run is unfinished: it is still going, or was cut short."
     if run.spikes:
         rows = [["Spikes", "Neurons", "Count", "Rate (Hz)"]]
         for name, trains in run.spikes.items():

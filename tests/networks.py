@@ -70,3 +70,63 @@ def assert_same_bits(actual, expected):
     for key, array in expected.items():
         assert (actual[key].dtype, actual[key].shape) == (array.dtype, array.shape), key
         assert actual[key].tobytes() == array.tobytes(), key
+
+
+def plastic_net(rule, wiring):
+    net = fnn.Network(seed=5)
+    cells = net.add("cells", fnn.LIF(i_bias=fnn.Uniform(200, 1500)), 200, v=fnn.Uniform(-65, -50))
+    learning = {"plasticity": [rule, fnn.ShortTerm(0.4, 50, 20)], "name": "learnt"}
+    net.connect(
+        cells, cells, wiring, fnn.ExpCurrent(3), weight=fnn.Uniform(5, 30), delay=fnn.Uniform(0.1, 4), **learning
+    )
+    net.connect(
+        cells[150:], cells, fnn.Bernoulli(0.1), fnn.Delta(), weight=fnn.Uniform(-1, 0), delay=fnn.Uniform(0.1, 9)
+    )
+    net.drive(cells, fnn.OUCurrent(0, 100, 5))
+    net.record(cells)
+    net.record(cells[::9], "v", every=0.7)
+    net.record(net["learnt"], "weight", every=11, mean=True)
+    return net
+
+
+def everything(dtype="float32", with_functions=False):
+    """Every kind of part that keeps a state or has a description of its own."""
+    net, delay, ampa = fnn.Network(seed=9, dtype=dtype), fnn.Uniform(0.1, 4), fnn.ExpCurrent(3, name="ampa", initial=2)
+    adex = net.add("adex", fnn.AdEx(i_bias=fnn.Uniform(700, 1500)), 150, v=fnn.Uniform(-70, -45))
+    kernel = {"epsilon": lambda t: t * np.exp(-t), "epsilon_length": 8} if with_functions else {}
+    srm = net.add("L2/3 é", fnn.SRM(escape=True, escape_width=20, **kernel), positions=fnn.grid((9, 8)), period=(9, 8))
+    units = net.add("units", fnn.RateUnit(softness=1), 70)
+    noise = net.add("noise", fnn.PoissonSource(np.linspace(0, 20_000, 70)), 70)
+    tabled = net.add("tabled", fnn.PoissonSource([100, 900, 0, 500], every=2), 66)
+    cue = source(net, [0, 0, 5, 5, 7.3, 9], [0, 70, 3, 3, 1, 1], "cue", size=71)
+    rule = [fnn.RewardSTDP(0.3, 0.3, w_max=40, reward=1e-2), fnn.ShortTerm(0.4, 50, 20)]
+    net.drive(adex[::-1], fnn.PoissonDrive(3000, fnn.AlphaCurrent(1), weight=10), name="poisson")
+    net.connect(adex, adex, fnn.Bernoulli(0.1), ampa, weight=20, delay=delay, plasticity=rule, name="learnt")
+    net.connect(adex, adex, fnn.SameAs(net["learnt"]), fnn.NMDA(), weight=0.2, delay=2)
+    net.connect(noise, adex[5:], fnn.FixedInDegree(3), ampa, weight=fnn.Normal(5, 1, low=0), delay=delay, name="static")
+    net.connect(tabled, srm, fnn.FixedTotal(500, multapses=False), fnn.Delta(), weight=fnn.LogNormal(1, 1), delay=delay)
+    net.connect(cue, srm[[7, 3, 70]], fnn.AllToAll(), fnn.Delta(), weight=1, delay=3, name="cued")
+    net.connect(adex, adex, fnn.Bernoulli(0.03, autapses=False), fnn.GapJunction(), weight=1, name="gap")
+    net.connect(units, units, fnn.Bernoulli(0.2), fnn.Delta(), weight=fnn.Normal(0, 1), delay=delay, name="graded")
+    net.connect(units[:30], adex[:20], fnn.Matrix(np.triu(np.arange(600).reshape(30, 20)) / 1e4), fnn.Delta())
+    net.drive(adex[100:], fnn.Current(np.linspace(0, 300, 30), every=0.6), start=1, name="ramp")
+    net.drive(adex[:90], fnn.NoiseCurrent(0, 200, every=0.7), stop=15)
+    net.drive(srm, fnn.OUCurrent(100, 100, 5))
+    for population in (adex, srm, noise, tabled, cue):
+        net.record(population)
+    net.record(adex[::7], "v", every=0.5, start=1)
+    net.record(adex, "ampa", mean=True, stop=11)
+    net.record(units[:0], "output")
+    net.record(srm, "v", every=0.3)
+    net.record(net["learnt"], "weight", every=2)
+    return net
+
+
+def whole_state(sim):
+    """Every trial's recordings, and every variable and weight."""
+    net, arrays = sim.network, {"time": np.array(sim.time)}
+    for run in sim.recorded.trials:
+        arrays |= {f"{run.trial}.{key}": array for key, array in contents(run).items()}
+        arrays[f"{run.trial}.events"] = np.array(run.timings.synaptic_events)
+    arrays |= {f"{each.name}.{name}": sim.get(each, name) for each in net.populations for name in each.variables}
+    return arrays | {f"weight {each.index}": sim.synapses(each).weight for each in net.connections}

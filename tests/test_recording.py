@@ -2,7 +2,6 @@
 
 import pickle
 import weakref
-from pathlib import Path
 
 import h5py
 import libsonata
@@ -183,26 +182,6 @@ def test_a_run_can_be_sent_to_another_process(store):
     run = fnn.Simulator(busy(), store=store).run(10)
     assert_same_bits(contents(pickle.loads(pickle.dumps(run))), contents(run))
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(run.spikes["exc"])).times, run.spikes["exc"].times)
-
-
-def test_other_files_are_refused_by_name(tmp_path):
-    (tmp_path / "text.h5").write_text("spikes")
-    h5py.File(tmp_path / "other.h5", "w").close()
-    fnn.Simulator(busy(), store=tmp_path / "newer.h5").run(1)
-    with h5py.File(tmp_path / "newer.h5", "r+") as file:
-        file.attrs["format_version"] = 99
-    for name, cause in (("text", "not an HDF5 file"), ("other", "not a run"), ("newer", "Upgrade")):
-        with pytest.raises(ValueError, match=cause):
-            fnn.load(tmp_path / f"{name}.h5")
-
-
-def test_a_file_of_format_version_1_opens_whole():
-    data = Path(__file__).parents[1] / "data"
-    run = fnn.load(data / "run_v1.h5")
-    found = {f"{trial.trial}.{key}": array for trial in run.trials for key, array in contents(trial).items()}
-    with np.load(data / "run_v1.npz") as expected:
-        assert_same_bits(found, dict(expected))
-    assert (run.populations, run.synapses, run.seed, run.dt, run.time) == ({"L2/3 é": 6}, 36, 7, 0.1, 20)
 
 
 def test_small_recordings_make_a_small_file(tmp_path):

@@ -23,7 +23,6 @@ from .streams import realise, stream_key
 class Access:
     def __init__(self, network: Network, built: Built) -> None:
         self._network, self._built = network, built
-        self._draws = 0
 
     def get(self, owner: Any, name: str) -> np.ndarray:
         built = self._built
@@ -141,8 +140,8 @@ class Access:
         """Each distribution that is set gives new draws, which the seed and the order of such calls decide."""
         if not isinstance(value, Distribution):
             return value
-        self._draws += 1
-        return realise(value, stream_key(self._network.seed, "set", self._draws), np.arange(size()), domain, name)
+        self._built.draws += 1
+        return realise(value, stream_key(self._network.seed, "set", self._built.draws), np.arange(size()), domain, name)
 
     def _cohort(self, neurons: Neurons, call: str) -> tuple[Any, dict[str, int]]:
         population, built = self._network.check_own(neurons, f"{call}: neurons"), self._built

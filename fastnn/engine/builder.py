@@ -1,6 +1,9 @@
 """From a network's description to a machine that is ready to step."""
 
 from collections.abc import Collection
+from typing import Any
+
+import numpy as np
 
 from fastnn_kernels.structures import Outbox, Part
 
@@ -19,6 +22,7 @@ from .layout import CohortPlan, Layout
 from .neuron_inputs import neuron_inputs
 from .projections import plan_projections
 from .recorder import Buffers
+from .shares import take_over
 from .sources import PoissonCohort, ReplayCohort
 from .state import State
 from .stepper import Stepper
@@ -59,6 +63,8 @@ class Built:
         self._components: list[Component] = sorted([*owners, *helpers, *inputs], key=lambda each: each.phase)
         self.was_set = True
         """Whether the state may have been changed since the last step."""
+        self.draws = 0
+        """How many distributions have been set."""
         parts = [self._part(index) for index in range(threads)]
         ticks = [each for part in self.connectome.parts for each in part.ticks]
         self.stepper = Stepper(
@@ -90,7 +96,7 @@ class Built:
     def begin_trial(self, trial: int) -> None:
         for component in self._components:
             component.begin_trial(trial)
-        self.buffers.begin_trial()
+        self.buffers.begin_at(0)
         self.was_set = True
 
     def prepare(self, step: int) -> None:
@@ -99,6 +105,29 @@ class Built:
             for component in self._components:
                 component.refresh(step)
             self.was_set = False
+
+    def save(self, step: int) -> dict[str, Any]:
+        """All that a checkpoint needs. Its arrays are the live ones."""
+        return {
+            "weights": self.connectome.set_weights(),
+            "fingerprints": self.connectome.fingerprints.all(),
+            "state": self.state.shares(),
+            "components": [[each.save(), each.shares()] for each in self._components],
+            "in_flight": self.stepper.in_flight(step),
+            "counters": [self.state.epoch, self.was_set, self.draws],
+        }
+
+    def load(self, saved: dict[str, Any], step: int, trial: int, events: int) -> None:
+        """Go on from what `save` gave, once the weights that were set are in place."""
+        self.state.epoch, self.was_set, self.draws = saved["counters"]
+        for component, (own, shares) in zip(self._components, saved["components"], strict=True):
+            component.begin_trial(trial)
+            component.refresh(step)
+            component.load(own, step)
+            take_over(shares, component.shares())
+        take_over(saved["state"], self.state.shares())
+        self.stepper.put_in_flight(step, np.asarray(saved["in_flight"]))
+        self.stepper.add_events(events)
 
 
 def _cohort(

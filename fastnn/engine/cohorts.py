@@ -18,6 +18,7 @@ from .component import Component, Site, stage
 from .constants import evaluate
 from .layout import CohortPlan, blocks_for
 from .neuron_code import neuron_program
+from .shares import in_memory
 from .streams import realise, stream_key
 
 
@@ -49,6 +50,7 @@ class Parameters:
     def __init__(self, plan: CohortPlan, drawn: dict[Population, dict[str, Concrete]]) -> None:
         self._plan = plan
         self.values: dict[str, Concrete] = {}
+        self._changed: set[str] = set()
         for name in drawn[next(iter(plan.offsets))]:
             spread = [np.broadcast_to(drawn[population][name], population.size) for population in plan.offsets]
             self.values[name] = _collapsed(np.concatenate(spread))
@@ -66,6 +68,14 @@ class Parameters:
             whole[self._positions(neurons)] = value
             value = _collapsed(whole)
         self.values[name] = value
+        self._changed.add(name)
+
+    def save(self) -> dict[str, Any]:
+        return {name: self.values[name] for name in sorted(self._changed)}
+
+    def load(self, saved: dict[str, Any]) -> None:
+        self.values |= saved
+        self._changed |= saved.keys()
 
 
 class NeuronCohort(Component):
@@ -89,6 +99,13 @@ class NeuronCohort(Component):
     def refresh(self, step: int) -> None:
         for bundle in self._bundles:
             bundle.epoch = self._site.state.epoch
+
+    def save(self) -> dict[str, Any]:
+        return self.parameters.save()
+
+    def load(self, saved: dict[str, Any], step: int) -> None:
+        self.parameters.load(in_memory(saved))
+        self._derive(saved)
 
     def _bundle(self, plan: CohortPlan, part: int) -> Cohort:
         site, blocks = self._site, self._site.layout.blocks_of(plan, part)

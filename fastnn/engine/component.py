@@ -13,6 +13,7 @@ from fastnn_kernels.structures import Outbox, Stage
 
 from ..clock import Clock
 from .layout import Layout
+from .shares import Share
 from .state import State
 
 NEGLIGIBLE = {"float32": 1e-30, "float64": 1e-290}
@@ -65,3 +66,14 @@ class Component:
 
     def refresh(self, step: int) -> None:
         """Take note that the state may have been set."""
+
+    def shares(self) -> list[Share]:
+        """For a checkpoint: each part's arrays that change as the simulation runs."""
+        return []
+
+    def save(self) -> dict[str, Any]:
+        """For a checkpoint: all else that the network and the trial's number do not tell."""
+        return {}
+
+    def load(self, saved: dict[str, Any], step: int) -> None:
+        """Go on from what `save` gave at a step. The trial has begun, and the shares are filled afterwards."""

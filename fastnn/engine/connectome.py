@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..team import Team
 from .component import Component, Site
 from .edges import ReturnWiring, Wiring
 from .finder import Finder
+from .fingerprints import Fingerprints
 from .graded import Graded, total_gap_conductances
 from .learning import Learning
 from .projections import Projection
@@ -77,6 +78,9 @@ class Connectome(Component):
             if each.learning or each.releases
         }
         self._gaps_changed = True
+        self.fingerprints = Fingerprints(site, projections, self._tables, team)
+        self._rewritten: dict[Connection, float | None] = {}
+        """Connections that do not learn and were given new weights, with their one weight if they have one."""
 
     def _build(self, show: bool | None) -> list[PartSynapses]:
         expected = sum(each.count for each in self._table_of)
@@ -115,6 +119,17 @@ class Connectome(Component):
             total_gap_conductances(self._site, [(self._projections[index], self._tables[index]) for index in indices])
             self._gaps_changed = False
 
+    def save(self) -> dict[str, Any]:
+        return {"gaps_changed": self._gaps_changed}
+
+    def load(self, saved: dict[str, Any], step: int) -> None:
+        self._gaps_changed = saved["gaps_changed"]
+
+    def set_weights(self) -> dict[int, Concrete]:
+        """By index, those of the connections that do not learn and were given new ones."""
+        forward = {each: value for each, value in self._rewritten.items() if each not in self._returns.values()}
+        return {each.index: self.read(each).weight if value is None else value for each, value in forward.items()}
+
     def size_of(self, connection: Connection) -> int:
         return self._finder(connection).size if connection in self._table_of else 0
 
@@ -137,6 +152,9 @@ class Connectome(Component):
             return
         if learning := self.learning(connection):
             learning.settle()
+        else:
+            self.fingerprints.forget(self._table_of[connection])
+            self._rewritten[connection] = None if isinstance(value, np.ndarray) else value
         if back := self._returns.get(connection):
             mirrored = value
             if isinstance(value, np.ndarray):

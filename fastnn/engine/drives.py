@@ -1,6 +1,7 @@
 """Drives. Those that reach different neurons in the same way are merged into one stage."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ..model.handles import Drive
 from ..model.values import Concrete
 from .component import Component, Phase, Site, stage
 from .inputs import SpanLayout, Timetable, spread
+from .shares import Share, in_memory
 from .streams import realise, stream_key
 
 _MOST_EDGES = 128
@@ -30,6 +32,7 @@ class DriveLayer(Component):
         self._spans = SpanLayout(site, np.concatenate(list(slots.values())), row, first.start, first.stop)
         self._places = {drive: self._spans.places(own) for drive, own in slots.items()}
         self.values = {drive: self._drawn(drive) for drive in drives}
+        self._changed: dict[int, dict[str, Concrete]] = {}
         self.helper = self.timetable = (
             Timetable(table_type, site.layout.parts, first.start, first.every) if _is_timed(first) else None
         )
@@ -43,7 +46,15 @@ class DriveLayer(Component):
 
     def set(self, drive: Drive, changes: dict[str, Concrete]) -> None:
         self.values[drive] |= changes
+        self._changed.setdefault(drive.index, {}).update(changes)
         self._write([drive])
+
+    def save(self) -> dict[str, Any]:
+        return {"changed": self._changed}
+
+    def load(self, saved: dict[str, Any], step: int) -> None:
+        for drive in (each for each in self.drives if each.index in saved["changed"]):
+            self.set(drive, in_memory(saved["changed"][drive.index]))
 
     def _write(self, drives: list[Drive]) -> None:
         """Put these drives' values where the kernel reads them."""
@@ -80,7 +91,7 @@ class PoissonLayer(DriveLayer):
         # Lanes that no drive reaches have no weight, so they may share the rate.
         places = [(np.arange(SPAN), np.arange(SPAN))] * len(means) if self._is_shared else self._places[self.drives[0]]
         if self.timetable:
-            self.timetable.load(np.multiply(rates[0], per_step), means, places)
+            self.timetable.follow(np.multiply(rates[0], per_step), means, places)
         elif self._is_shared:
             spread(means, places, rates[0] * per_step)
         for bundle in self._bundles:
@@ -112,11 +123,15 @@ class CurrentLayer(DriveLayer):
         self._write(drives)
         self.stages = [stage(inject, bundle) for bundle in self._bundles]
 
+    def shares(self) -> list[Share]:
+        drawn = enumerate(self._arrays["level"] if "std" in self._arrays else ())
+        return [{"keys": self._spans.slots(part), "level": level} for part, level in drawn]
+
     def _write(self, drives: list[Drive]) -> None:
         for drive in drives:
             given, places = self.values[drive], self._places[drive]
             if self.timetable:
-                self.timetable.load(np.asarray(given["values"]), self._arrays["level"], places)
+                self.timetable.follow(np.asarray(given["values"]), self._arrays["level"], places)
             elif "values" in given:
                 spread(self._arrays["level"], places, given["values"])
             else:

@@ -3,6 +3,8 @@
 Since every synapse is used in every step, each target gathers its inputs, which needs no stores.
 """
 
+from typing import Any
+
 import numpy as np
 
 from fastnn_kernels.bundle import aligned_zeros
@@ -44,6 +46,14 @@ class Publisher(Component):
 
     def refresh(self, step: int) -> None:
         self.history[step % len(self.history), : len(self.sources)] = self._site.state.get(self.sources, self._row)
+
+    def save(self) -> dict[str, Any]:
+        return {"history": self.history}
+
+    def load(self, saved: dict[str, Any], step: int) -> None:
+        self.history[:] = saved["history"]
+        for probe in self._probes:
+            probe.row = probe.due = step + 1
 
 
 class Graded(Component):

@@ -35,6 +35,10 @@ class SpanLayout:
             for own, bundle in zip(owners, self.bundles, strict=True)
         ]
 
+    def slots(self, part: int) -> np.ndarray:
+        """The slot of each entry of a part's per-neuron arrays."""
+        return (self.bundles[part].slots[:, None] + np.arange(SPAN)).ravel()
+
     def set_key(self, key: int) -> None:
         for bundle in self.bundles:
             bundle.key = key
@@ -54,7 +58,7 @@ class Timetable(Component):
         self.feeds = [Feed(dtype, start=start, every=every, changed=aligned_zeros(1, np.int64)) for _ in range(parts)]
         self.stages = [stage(feed_values, feed) for feed in self.feeds]
 
-    def load(self, table: np.ndarray, arrays: list[np.ndarray], places: Places) -> None:
+    def follow(self, table: np.ndarray, arrays: list[np.ndarray], places: Places) -> None:
         """The table is (times), for all neurons alike, or (times, neurons)."""
         width, flat = 1 if table.ndim == 1 else table.shape[1], np.ascontiguousarray(table, arrays[0].dtype).reshape(-1)
         for feed, array, (own, entries) in zip(self.feeds, arrays, places, strict=True):

@@ -23,6 +23,10 @@ def blocks_for(neurons: int) -> int:
     return -(-neurons // BLOCK)
 
 
+def _slots_in(blocks: np.ndarray) -> np.ndarray:
+    return (blocks[:, None] * BLOCK + np.arange(BLOCK, dtype=blocks.dtype)).ravel()
+
+
 @dataclass(eq=False)
 class CohortPlan:
     """Populations that lie side by side and share one kernel."""
@@ -82,6 +86,10 @@ class Layout:
     def column_of(self, slots: np.ndarray) -> np.ndarray:
         return slots // (BLOCK * self.parts) * BLOCK + slots % BLOCK
 
+    def slots_in(self, part: int, low: int, high: int) -> np.ndarray:
+        """The slots in a part's columns from `low` up to `high`, which are edges of blocks."""
+        return _slots_in(np.arange(low // BLOCK, high // BLOCK, dtype=np.int32) * self.parts + part)
+
     def columns_between(self, first_slot: int, last_slot: int) -> tuple[int, int]:
         """Bounds on the columns that the slots from the first up to the last have, in any part."""
         round_size = BLOCK * self.parts
@@ -91,6 +99,10 @@ class Layout:
         """The cohort's blocks that the part owns, counted over all slots."""
         first = plan.first_slot // BLOCK
         return range(first + (part - first) % self.parts, first + blocks_for(plan.size), self.parts)
+
+    def own_slots(self, plan: CohortPlan, part: int) -> np.ndarray:
+        """The slots in those blocks."""
+        return _slots_in(np.array(self.blocks_of(plan, part), np.int64))
 
     def dynamics_of(self, population: Population) -> Dynamics:
         shape = self.cohort_of[population].dynamics

@@ -21,11 +21,13 @@ from .component import NEGLIGIBLE, Phase, Site, stage
 from .constants import evaluate
 from .projections import Projection
 from .rule_code import rule_program, tau_name
+from .shares import Share, take_over, take_over_synapses
 from .tables import OwnTable
 from .transmission import Transmission
 
 _SPARE_DEPTH = 60
 """Spikes of one target that are kept, beyond those that a dendritic delay holds back, before all are replayed."""
+_BY_TARGET = ("counts", "traces", "spike_steps", "spike_traces", "replayed")
 _LONG_AGO = -(2**30)
 _SET_BITS = np.argsort(~np.arange(2**WIDTH)[:, None] >> np.arange(WIDTH) & 1, kind="stable").astype(np.int32).ravel()
 
@@ -42,8 +44,8 @@ class Learning(Transmission):
         self._program = rule_program(self._traced, connection.synapse.weights.low == 0)
         self._constants = np.zeros(len(self._program.constants), site.dtype)
         for own in tables:
+            own.initial_weights = own.table.weights.copy()
             own.give_each_a_weight()
-        self._initial = [own.table.weights.copy() if projection.weight is None else projection.weight for own in tables]
         self._learners = [self._learner(part) for part in range(len(tables))]
         self._hand_over(learn, self._learners)
         self.stages = [stage(listen, learner) for learner in self._learners]
@@ -110,10 +112,10 @@ class Learning(Transmission):
         for name, spec in self.rule.states.items():
             for column in self.columns(name) * (name not in kept):
                 column[:] = self.rule.parameter_values.get(str(spec.initial), spec.initial)
-        for learner, initial in zip(self._learners, self._initial, strict=True):
+        for learner, own in zip(self._learners, self._tables, strict=True):
             targets = learner.targets
             if "weight" not in kept:
-                learner.transmitter.table.weights[:] = initial
+                own.table.weights[:] = own.initial_weights
             for array in (
                 learner.seen,
                 learner.last,
@@ -124,6 +126,36 @@ class Learning(Transmission):
             ):
                 array[:] = 0
             targets.spike_steps[:], targets.newest, learner.settled = _LONG_AGO, 1, 0
+
+    def shares(self) -> list[Share]:
+        shares = super().shares()
+        for share, learner in zip(shares, self._learners, strict=True):
+            traces = learner.pre_traces.reshape(learner.last.size, learner.pre_rates.size)
+            share |= {"last": learner.last, "pre_traces": traces.T}
+        return shares
+
+    def save(self) -> dict[str, Any]:
+        rule = {"parameters": self.rule.parameter_values, "learning": self.is_learning}
+        return rule | {"settled": self._learners[0].settled} | self._arrays()
+
+    def load(self, saved: dict[str, Any], step: int) -> None:
+        self.configure(saved["parameters"], saved["learning"])
+        for learner in self._learners:
+            learner.settled, learner.targets.newest = saved["settled"], step + 1
+        arrays = self._arrays()
+        take_over(saved["targets"], arrays["targets"])
+        take_over_synapses(saved["synapses"], arrays["synapses"])
+
+    def _arrays(self) -> dict[str, Any]:
+        """Each part's arrays by target, and by synapse."""
+        by_target, by_synapse = [], []
+        for part, (own, learner) in enumerate(zip(self._tables, self._learners, strict=True)):
+            slots, targets = self._site.layout.slots_in(part, *self._projection.columns), learner.targets
+            rings = {name: getattr(targets, name) for name in _BY_TARGET}
+            by_target.append({"keys": slots} | {name: each.reshape(-1, slots.size) for name, each in rings.items()})
+            columns = {f"column {name}": self.columns(name)[part] for name in ("weight", *self.rule.states)}
+            by_synapse.append({"slots": slots, "targets": own.targets, "seen": learner.seen} | columns)
+        return {"targets": by_target, "synapses": by_synapse}
 
     def _learner(self, part: int) -> kernels.Learner:
         site, traced, own, dtype = self._site, self._traced, self._tables[part], self._site.dtype

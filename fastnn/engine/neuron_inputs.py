@@ -12,6 +12,7 @@ from .. import machine
 from .component import Component, Phase, Site, stage
 from .inputs import SpanLayout
 from .layout import CohortPlan
+from .shares import Share
 from .streams import stream_key
 
 
@@ -33,18 +34,23 @@ class Response(Component):
     def __init__(self, site: Site, plan: CohortPlan, row: int, samples: np.ndarray) -> None:
         padded = np.pad(samples, (0, -samples.size % WIDTH)).astype(site.dtype)
         machine.require_memory(plan.size * padded.nbytes, "This epsilon", "Shorten epsilon_length.")
-        self._bundles = []
+        self._bundles, self._shares = [], []
         for part, state in enumerate(site.state.parts):
             blocks = site.layout.blocks_of(plan, part)
             first = row * site.layout.stride + blocks.start // blocks.step * BLOCK
             inputs = state[first : first + len(blocks) * BLOCK]
             future = aligned_zeros(inputs.size * padded.size, site.dtype)
             self._bundles.append(Convolution(site.dtype, inputs=inputs, kernel=np.tile(padded, 2), future=future))
+            slots = site.layout.own_slots(plan, part)
+            self._shares.append({"keys": slots, "future": future.reshape(-1, padded.size).T})
         self.stages = [stage(convolve, bundle) for bundle in self._bundles]
 
     def begin_trial(self, trial: int) -> None:
         for bundle in self._bundles:
             bundle.future[:] = 0
+
+    def shares(self) -> list[Share]:
+        return self._shares
 
 
 def neuron_inputs(site: Site, plan: CohortPlan) -> list[Component]:

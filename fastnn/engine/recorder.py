@@ -3,7 +3,7 @@
 import threading
 import weakref
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from fastnn_kernels.structures import SpikeLog, Stage
 
 from ..checks import frozen
 from ..clock import NEVER
+from ..interrupts import DeferredInterrupt
 from ..model.handles import Connection, Recorder
 from ..model.network import Network
 from ..model.population import Neurons
@@ -103,9 +104,9 @@ class _SampleBuffer:
         self._samples = np.empty((steps // self._recording.every + 1, self.width), self._site.dtype)
         self.probes = make_probes(self._site, self._slots, self._row, self._samples, sums=self._is_mean, **timing)
 
-    def rewind(self) -> None:
+    def plan_after(self, step: int) -> None:
         for probe in self.probes:
-            probe.row, probe.due = 0, self._recording.first_sample
+            probe.row, probe.due = 0, self._recording.since(step).first_sample
 
     def drain(self, archive: WritableArchive, index: int) -> None:
         if rows := self.probes[0].row:
@@ -128,7 +129,7 @@ class _WeightSampler:
         self.due = NEVER
 
     def plan_after(self, step: int) -> None:
-        due = self._recording.first_sample + self._recording.samples_by(step) * self._recording.every
+        due = self._recording.since(step).first_sample
         self.due = due if due <= self._recording.stop else NEVER
 
     def sample(self, archive: WritableArchive, index: int) -> None:
@@ -167,15 +168,22 @@ class Buffers:
     def stages(self, part: int) -> list[Stage]:
         return [stage(sample, buffer.probes[part]) for buffer in self._samples.values()]
 
-    def begin_trial(self) -> None:
-        self.archive.begin_trial()
-        self.spikes.counts = dict.fromkeys(self.spikes.counts, 0)
+    def begin_at(self, step: int, lengths: Sequence[int] = ()) -> None:
+        """Record from a step on, in a trial whose columns are empty or have these lengths."""
+        self.spikes.counts = {k: lengths[k] if lengths else 0 for k in self.spikes.counts}
         for buffer in self._samples.values():
-            buffer.rewind()
+            buffer.plan_after(step)
         for sampler in self._weights.values():
-            sampler.plan_after(0)
-        self._full_at = self._horizon
-        self.reached(0)
+            sampler.plan_after(step)
+        self._full_at = step + self._horizon
+        self.reached(step)
+
+    def lengths(self, first_step: int, step: int) -> list[int]:
+        """Those of the trial's columns, once the buffers are settled."""
+        return [
+            each.since(first_step).samples_by(step) if each.variable else self.spikes.counts[k]
+            for k, each in enumerate(self.recordings)
+        ]
 
     def reached(self, step: int) -> None:
         """Take the samples of weights that are due, and make room."""
@@ -206,4 +214,5 @@ class LiveOrigin:
 
     def settled(self) -> Archive:
         buffers = self._buffers()
-        return buffers.settled() if buffers else self._archive
+        with DeferredInterrupt():
+            return buffers.settled() if buffers else self._archive

@@ -1,36 +1,33 @@
 """Simulating a network."""
 
+import contextlib
+import math
 import os
 import time
-import weakref
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from fastnn_kernels.jit import compile_timer
 
 from .. import checks, machine
-from ..interrupts import DeferredInterrupt
+from ..interrupts import DeferredInterrupt, exit_on_sigterm
 from ..model.handles import Connection, Drive
 from ..model.network import Network
 from ..model.population import Neurons
 from ..model.wiring import positions_in
 from ..progress import Progress
-from ..store.archive import Header, History, SpikeLimits, Timings, Trial
+from ..store.about import About
+from ..store.archive import Header
 from ..store.memory import MemoryArchive
 from ..store.run import Run
 from . import sizing
 from .access import Access
 from .builder import Built
 from .connectome import Synapses
-from .recorder import LiveOrigin
-
-if TYPE_CHECKING:
-    from ..store.file import FileWriter
-
-_COMMIT_SECONDS = 2.0
-"""How often a file that stays open is brought up to date."""
+from .logbook import Logbook
 
 
 class Simulator:
@@ -38,7 +35,7 @@ class Simulator:
 
     `store` is a path for an HDF5 run file, or None to keep the run in memory. An existing file is replaced only with
     `overwrite=True`. `threads` is the most threads to use; None chooses. A progress bar shows for long work on a
-    terminal, unless `progress` is True or False.
+    terminal, unless `progress` is True or False. `metadata` is a dict of your own plain data, which the run keeps.
     """
 
     def __init__(
@@ -49,32 +46,64 @@ class Simulator:
         overwrite: bool = False,
         threads: int | None = None,
         progress: bool | None = None,
+        metadata: Mapping[str, Any] | None = None,
     ) -> None:
+        checks.instance(network, Network, "Simulator: network", "a Network")
+        if store is not None:
+            from ..store import formats, writer
+
+            path = formats.free_file(store, formats.RUN, overwrite)
+        header, setup = self._build(network, threads, progress, metadata)
+        if store is None:
+            self._log = Logbook(self._built, MemoryArchive(header, self._about), setup)
+        else:
+            self._log = Logbook(self._built, writer.create_run_file(path, header, self._about, overwrite), setup)
+
+    @classmethod
+    def resume(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        network: Network | None = None,
+        store: str | os.PathLike[str] | None = None,
+        overwrite: bool = False,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Self:
+        """A simulator that goes on bit for bit from a checkpoint, on any number of threads.
+
+        Give the `network` too if it has models or functions of your own. If `store` is the checkpointed run's file,
+        that goes on from the checkpoint. A new file, or memory, starts with a copy of what was recorded until then.
+        """
+        from ..store import formats
+        from .checkpoint import Resumption
+
+        location, sim = formats.existing_file(path), cls.__new__(cls)
+        with formats.reading(location, formats.CHECKPOINT) as file:
+            resumption = Resumption(location, file, network, store, overwrite)
+            header, setup = sim._build(resumption.network, threads, progress, resumption.metadata)
+            resumption.restore(sim._built)
+            sim._log = resumption.logbook(sim._built, header, sim._about, setup)
+        return sim
+
+    def _build(
+        self, network: Network, threads: int | None, progress: bool | None, metadata: Mapping[str, Any] | None
+    ) -> tuple[Header, tuple[float, float]]:
+        """Return the run's header, and the seconds that building and compiling took."""
         began = time.perf_counter()
-        self._network = checks.instance(network, Network, "Simulator: network", "a Network")
         if not network.populations:
             raise ValueError("The network has no neurons; add some with net.add.")
+        self._network, self._about = network, About(network, metadata)
         self._show_progress = None if progress is None else checks.flag(progress, "progress")
-        path = None if store is None else checks.new_file(store, overwrite)
         with compile_timer() as compiling:
             self._built = built = Built(network, sizing.choose_threads(network, threads), self._show_progress)
+        self._access, self._lock = Access(network, built), built.buffers.lock
+        self._stays_open, self._failure = False, ""
         sizes = {population.name: population.size for population in network.populations}
         header = Header(
             network.clock, network.seed, network.dtype, sizes, built.connectome.count, built.buffers.recordings
         )
-        self._writer: FileWriter | None = None
-        if path:
-            from ..store import file
-
-            self._writer = file.FileWriter(path, header, overwrite)
-        else:  # a run may outlive its simulator
-            weakref.finalize(self, built.buffers.settled).atexit = False
-        built.buffers.archive = self._writer or MemoryArchive(header)
-        self._origin, self._history, self._commit_due = LiveOrigin(built.buffers), History(), 0.0
-        self._access, self._lock = Access(network, built), built.buffers.lock
-        self._setup = (time.perf_counter() - began - sum(compiling), sum(compiling))
-        self._stays_open = False
-        self._start_over(0)
+        return header, (time.perf_counter() - began - sum(compiling), sum(compiling))
 
     @property
     def network(self) -> Network:
@@ -83,7 +112,7 @@ class Simulator:
     @property
     def time(self) -> float:
         """The clock of the current trial, in ms."""
-        return self._network.clock.time(self._step)
+        return self._network.clock.time(self._log.step)
 
     @property
     def threads(self) -> int:
@@ -94,29 +123,44 @@ class Simulator:
     def recorded(self) -> Run:
         """What the last call to `run` returned, or would have if an error or Ctrl-C had not stopped it."""
         with self._lock:
-            if not (self._has_begun or self._history.finished):
-                raise RuntimeError("Nothing is recorded yet; call sim.run first.")
-            return self._view(self._trial() if self._has_begun else self._history.finished[-1])
+            return self._log.view()
 
-    def run(self, duration: float) -> Run:
-        """Go on for `duration` ms, and return all that is recorded so far. Ctrl-C stops at a step, able to go on."""
-        steps = self._network.clock.steps(duration, "duration")
+    def run(
+        self, duration: float, *, checkpoint: str | os.PathLike[str] | None = None, checkpoint_seconds: float = 300.0
+    ) -> Run:
+        """Go on for `duration` ms, and return all that is recorded so far.
+
+        Ctrl-C and SIGTERM stop it at a step, able to go on. With `checkpoint`, one is written to that path then, and
+        after every `checkpoint_seconds` of wall time.
+        """
+        steps, log = self._network.clock.steps(duration, "duration"), self._log
+        path, period = None, math.inf
+        if checkpoint is not None:
+            period = checks.number(checkpoint_seconds, "checkpoint_seconds", checks.NON_NEGATIVE)
+            path = self._checkpoint_path(checkpoint, overwrite=False)
         with self._lock, DeferredInterrupt() as interrupt:
-            if self._failure:
-                raise RuntimeError(
-                    f"This trial cannot go on, because of {self._failure}. Call sim.reset() for a new one."
-                )
-            began = time.perf_counter()
-            if self._writer:
-                self._writer.open()
+            self._check_sound()
+            log.open()
             try:
-                self._prepare(self._step + steps)
-                self._advance(self._step + steps, interrupt)
+                log.is_finished = False
+                self._advance(log.step + steps, interrupt, path, period)
             finally:
-                self._seconds += time.perf_counter() - began
-                if self._writer and not self._stays_open:
-                    self._close_file()
-            return self._view(self._trial())
+                self._leave_file()
+            return log.view()
+
+    def checkpoint(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write all that `Simulator.resume` needs to go on from here.
+
+        An earlier checkpoint of that name is replaced, once the new one is whole; any other file only with `overwrite`.
+        """
+        location = self._checkpoint_path(path, overwrite)
+        with self._lock, DeferredInterrupt():
+            self._check_sound()
+            self._log.open()
+            try:
+                self._write_checkpoint(location, overwrite)
+            finally:
+                self._leave_file()
 
     def get(self, owner: Neurons | Drive | Connection, name: str) -> np.ndarray:
         """A copy of a state variable or parameter, with a value for each neuron, or each synapse of a connection."""
@@ -162,92 +206,97 @@ class Simulator:
         for name in kept - known.keys():
             raise ValueError("reset: " + checks.unknown(name, known, "The network", "state variable"))
         number = None if trial is None else checks.whole(trial, "reset: trial")
-        with self._lock:
-            if self._has_begun:
-                self._settle()
-                self._history.add(self._trial())
+        with self._lock, DeferredInterrupt():
+            self._log.next_trial(number)
             self._built.restart(kept)
-            self._start_over(max(self._number, self._history.highest_number) + 1 if number is None else number)
+            self._failure = ""
 
     def __enter__(self) -> Self:
         """Keep the run file open until the block ends, which makes many short calls to `run` quick."""
         self._stays_open = True
+        self._block = contextlib.ExitStack()
+        if self._log.writer:
+            self._block.enter_context(exit_on_sigterm())
         return self
 
     def __exit__(self, *error: object) -> None:
-        with self._lock:
+        with self._block, self._lock:
             self._stays_open = False
-            self._close_file()
+            self._log.close()
 
     def __repr__(self) -> str:
-        return f"<Simulator at {self.time:g} ms of trial {self._number}, on {self.threads} threads: {self._network}>"
+        where = f"{self.time:g} ms of trial {self._log.number}"
+        return f"<Simulator at {where}, on {self.threads} threads: {self._network}>"
 
-    def _start_over(self, number: int) -> None:
-        self._number, self._step, self._seconds = number, 0, 0.0
-        self._has_begun, self._failure, self._limits = False, "", SpikeLimits()
+    def _leave_file(self) -> None:
+        if self._stays_open:
+            self._log.commit_soon()
+        else:
+            self._log.close()
 
-    def _trial(self) -> Trial:
-        timings = Timings(*self._setup, self._seconds, self._built.events)
-        return Trial(len(self._history.finished), self._number, self._step, timings, self._limits)
+    def _check_sound(self) -> None:
+        if self._failure:
+            raise RuntimeError(f"This trial cannot go on, because of {self._failure}. Call sim.reset() for a new one.")
 
-    def _view(self, trial: Trial) -> Run:
-        return Run(self._origin, trial, self._history, trial)
+    def _checkpoint_path(self, given: Any, overwrite: bool) -> Path:
+        from ..store import formats
+
+        if self._log.writer and checks.path(given) == self._log.writer.path:
+            raise ValueError(f"{given} is this run's store; give the checkpoint a name of its own.")
+        return formats.free_file(given, formats.CHECKPOINT, overwrite)
+
+    def _write_checkpoint(self, path: Path, overwrite: bool = False) -> None:
+        from .checkpoint import write_checkpoint
+
+        write_checkpoint(path, overwrite, self._built, self._log, self._about)
 
     def _prepare(self, stop: int) -> None:
-        built = self._built
-        if not self._has_begun:
-            built.begin_trial(self._number)
-            self._has_begun = True
-        archive = built.buffers.archive
-        if stop > built.buffers.room_until and isinstance(archive, MemoryArchive):
+        built, log = self._built, self._log
+        if not log.has_begun:
+            log.begin_trial()
+        if stop > built.buffers.room_until and isinstance(log.archive, MemoryArchive):
             remedy = "Record fewer neurons or less often, or give the simulator a store."
-            machine.require_memory(archive.growth(stop), "Recording this run in memory", remedy)
-            archive.reserve(stop)
-        if built.replay and built.replay.changed:
-            mail = built.replay.deal(self._step)
-            if any(spikes.size for spikes in mail):
-                built.buffers.settled()  # runs that were already returned must not gain these spikes
-                self._limits.counts, self._limits = dict(built.buffers.spikes.counts), SpikeLimits()
-                built.stepper.announce(self._step, mail)
+            machine.require_memory(log.archive.growth(stop), "Recording this run in memory", remedy)
+            log.archive.reserve(stop)
+        if built.replay and built.replay.changed and (due := built.replay.deal(log.step)).size:
+            log.seal_views()
+            built.stepper.announce(log.step, due)
 
-    def _advance(self, stop: int, interrupt: DeferredInterrupt) -> None:
-        built, clock = self._built, self._network.clock
-        with Progress("Simulating", clock.time(stop - self._step), "ms", self._show_progress) as progress:
-            while self._step < stop and not interrupt.requested:
-                start = self._step
+    def _advance(self, stop: int, interrupt: DeferredInterrupt, checkpoint: Path | None, period: float) -> None:
+        built, log, clock = self._built, self._log, self._network.clock
+        timed = time.perf_counter()
+        checkpoint_due = timed + period
+        self._prepare(stop)
+        with Progress("Simulating", clock.time(stop - log.step), "ms", self._show_progress) as progress:
+            while log.step < stop and not interrupt.requested:
+                start = log.step
                 built.prepare(start)
                 reached = min(stop, start + built.stepper.pace, built.buffers.room_until)
                 self._failure = "an error in the middle of a step"
                 built.stepper.advance(start, reached)
-                self._step, self._failure = reached, ""
+                log.step, self._failure = reached, ""
                 built.buffers.reached(reached)
+                now = time.perf_counter()
+                log.seconds, timed = log.seconds + now - timed, now
                 if fault := built.stepper.fault():
                     self._fail(*fault)
-                if self._writer and (reached < stop or self._stays_open) and time.monotonic() >= self._commit_due:
-                    self._settle()
                 if reached < stop:
+                    log.commit_if_due()
                     progress.advance(clock.time(reached - start))
+                    if checkpoint and now >= checkpoint_due and not interrupt.requested:
+                        self._write_checkpoint(checkpoint)
+                        checkpoint_due = time.perf_counter() + period
+        log.is_finished = log.step == stop
+        if checkpoint and interrupt.requested:
+            self._write_checkpoint(checkpoint)
 
     def _fail(self, step: int, slot: int) -> None:
         layout = self._built.site.layout
         population = next(each for each in layout.cohort_of if 0 <= slot - layout.first_slot(each) < each.size)
-        self._step = step
+        self._log.step = step
         self._failure = f"a state that turned NaN or infinite in {population.name!r} at {self.time:.12g} ms"
         raise FloatingPointError(
             f"The state of {population.name!r} (neuron {slot - layout.first_slot(population)}) turned NaN or infinite "
             f"at {self.time:.12g} ms. Check its weights and parameters, or use a smaller dt. "
             "What was recorded until then is in sim.recorded."
         )
-
-    def _settle(self) -> None:
-        self._built.buffers.settled()
-        if self._writer and self._writer.is_open and self._has_begun:
-            self._writer.commit(self._trial())
-            self._commit_due = time.monotonic() + _COMMIT_SECONDS
-
-    def _close_file(self) -> None:
-        if self._writer:
-            try:
-                self._settle()
-            finally:
-                self._writer.close()

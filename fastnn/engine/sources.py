@@ -1,6 +1,7 @@
 """Populations that only emit spikes."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +17,11 @@ from .cohorts import Parameters
 from .component import Component, Site, stage
 from .inputs import Timetable
 from .layout import CohortPlan, blocks_for
+from .shares import Share, in_memory
 from .streams import draw, stream_key
 
 _SPIKE = np.dtype([("step", np.int64), ("slot", np.int64)])
+_LISTS = ("spikes", "dealt", "sent")
 
 
 class PoissonCohort(Component):
@@ -34,8 +37,10 @@ class PoissonCohort(Component):
         self.parameters = Parameters(plan, {first: {"rate": 0.0}} if self.timetable else drawn)
         self._bundles = []
         for part, outbox in enumerate(site.outboxes):
-            slots = (np.array(site.layout.blocks_of(plan, part), np.int64)[:, None] * BLOCK + np.arange(BLOCK)).ravel()
-            self._bundles.append(kernels.PoissonSources(site.dtype, slots=slots, outbox=outbox))
+            slots = site.layout.own_slots(plan, part)
+            self._bundles.append(
+                kernels.PoissonSources(site.dtype, slots=slots, allowance=np.zeros(slots.size), outbox=outbox)
+            )
         self._deal_rates()
         if self.timetable:
             self.set(first, drawn[first])
@@ -55,14 +60,28 @@ class PoissonCohort(Component):
         places = [
             (own, np.searchsorted(bundle.slots, slots[own])) for own, bundle in zip(owners, self._bundles, strict=True)
         ]
-        table = np.multiply(changes["rate"], self._site.clock.dt / 1000)
-        self.timetable.load(table, [bundle.per_step for bundle in self._bundles], places)
+        self._table = changes["rate"]
+        table = np.multiply(self._table, self._site.clock.dt / 1000)
+        self.timetable.follow(table, [bundle.per_step for bundle in self._bundles], places)
 
     def begin_trial(self, trial: int) -> None:
         for bundle in self._bundles:
             bundle.key = stream_key(self._site.seed, "sources", trial)
             shares = draw(Uniform(0, 1), stream_key(self._site.seed, "first spikes", trial), bundle.slots)
             bundle.allowance = -np.log(shares)
+
+    def shares(self) -> list[Share]:
+        return [{"keys": bundle.slots, "allowance": bundle.allowance} for bundle in self._bundles]
+
+    def save(self) -> dict[str, Any]:
+        return {"rate": self._table} if self.timetable else self.parameters.save()
+
+    def load(self, saved: dict[str, Any], step: int) -> None:
+        if self.timetable:
+            self.set(next(iter(self._plan.offsets)), in_memory(saved))
+        else:
+            self.parameters.load(in_memory(saved))
+            self._deal_rates()
 
     def _deal_rates(self) -> None:
         per_step = np.zeros(blocks_for(self._plan.size) * BLOCK)
@@ -99,8 +118,18 @@ class ReplayCohort(Component):
         self._dealt = self._sent = self._spikes[:0]
         self.changed = True
 
-    def deal(self, now: int) -> list[np.ndarray]:
-        """Hand the parts their coming spikes. Return, for each, the mail for new spikes that are due right now."""
+    def save(self) -> dict[str, Any]:
+        lists = {name: getattr(self, f"_{name}").view(np.int64) for name in _LISTS}
+        return lists | {"replaced": self._replaced, "changed": self.changed}
+
+    def load(self, saved: dict[str, Any], step: int) -> None:
+        saved = in_memory(saved)
+        self._spikes, self._dealt, self._sent = (saved[name].view(_SPIKE) for name in _LISTS)
+        self._replaced, self.changed = saved["replaced"], saved["changed"]
+        self._hand_out(self._dealt[self._dealt["step"] > step])
+
+    def deal(self, now: int) -> np.ndarray:
+        """Hand the parts their coming spikes. Return the slots of new spikes that are due right now."""
         spikes = self._spikes[np.lexsort((self._spikes["slot"], self._spikes["step"]))]
         sent = np.concatenate([each[each["step"] == now] for each in (self._sent, self._dealt)])
         due = spikes[spikes["step"] == now]
@@ -114,12 +143,13 @@ class ReplayCohort(Component):
             )
         self._dealt, self._sent, self.changed = spikes[spikes["step"] > now], np.concatenate([sent, due]), False
         self._replaced = self._replaced[:0]
-        for part, bundle in enumerate(self._bundles):
-            (bundle.steps, bundle.spikes), bundle.cursor = self._mail(self._dealt, part), 0
-        return [self._mail(due, part)[1] for part in range(len(self._bundles))]
+        self._hand_out(self._dealt)
+        return due["slot"]
 
-    def _mail(self, spikes: np.ndarray, part: int) -> tuple[np.ndarray, np.ndarray]:
-        """The steps and mail of a part's sorted spikes, with those that coincide counted as one entry."""
-        spikes = spikes[self._site.layout.part_of(spikes["slot"]) == part]
-        firsts = np.flatnonzero(np.diff(spikes["step"], prepend=-1) | np.diff(spikes["slot"], prepend=-1))
-        return spikes["step"][firsts], spikes["slot"][firsts] << 32 | np.diff(firsts, append=spikes.size)
+    def _hand_out(self, coming: np.ndarray) -> None:
+        """Give each part its sorted spikes as mail, in which those that coincide are one entry."""
+        for part, bundle in enumerate(self._bundles):
+            spikes = coming[self._site.layout.part_of(coming["slot"]) == part]
+            firsts = np.flatnonzero(np.diff(spikes["step"], prepend=-1) | np.diff(spikes["slot"], prepend=-1))
+            bundle.steps, bundle.cursor = spikes["step"][firsts], 0
+            bundle.spikes = spikes["slot"][firsts] << 32 | np.diff(firsts, append=spikes.size)

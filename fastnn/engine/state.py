@@ -8,12 +8,12 @@ import numpy as np
 
 from fastnn_kernels.bundle import aligned_zeros
 
-from .. import checks
 from ..model.handles import Connection, Drive
 from ..model.network import Network
 from ..model.population import Neurons, Population
 from ..model.values import Concrete
 from .layout import Layout
+from .shares import Share
 from .streams import realise, stream_key
 
 _EPOCH_STEPS = 2**30
@@ -55,11 +55,11 @@ class State:
                 population = each.target.population
                 row = self.layout.row_of_channel(population, each.channel)
                 key = stream_key(network.seed, "initial", population.name, row)
-                what = f"{each}: initial"
+                what, domain = f"{each}: initial", next(iter(each.synapse.states.values())).domain
                 self.set(
                     each.target,
                     row,
-                    realise(each.synapse.initial, key, each.target.indices, checks.FINITE, what),
+                    realise(each.synapse.initial, key, each.target.indices, domain, what),
                 )
         self._initial = self._flat.copy()
 
@@ -75,6 +75,17 @@ class State:
         for population, row, values in saved:
             self.set(population, row, values)
         self.held_until[:] = self.epoch = 0
+
+    def shares(self) -> list[Share]:
+        layout = self.layout
+        return [
+            {
+                "keys": layout.slots_in(part, 0, layout.stride),
+                "rows": self.parts[part].reshape(layout.rows, layout.stride),
+                "held_until": self.held_until[part, : layout.stride],
+            }
+            for part in range(layout.parts)
+        ]
 
     def move_epoch(self, step: int) -> bool:
         """Count from `step` on if the count is getting large. Return whether it was."""

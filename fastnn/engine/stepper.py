@@ -4,10 +4,9 @@ import time
 
 import numpy as np
 
-from fastnn_kernels import loop
+from fastnn_kernels import loop, resuming
 from fastnn_kernels.barrier import FLAG_STRIDE, yield_address
 from fastnn_kernels.bundle import aligned_zeros
-from fastnn_kernels.exchange import END_OF_STEP
 from fastnn_kernels.structures import BLOCK, CHUNK, MAIL_SLOTS, RUN, Calendar, Engine, Part, SpikeLog
 
 from .. import machine
@@ -69,30 +68,59 @@ class Stepper:
 
     def clear(self) -> None:
         """Forget the spikes in flight, the events counted, and any fault."""
+        self._empty_calendars()
+        for part in self._parts:
+            part.events = part.outbox.fault_step = 0
+
+    def _empty_calendars(self) -> None:
         for part in self._parts:
             lists = {name: aligned_zeros(self._horizon, np.int64) for name in ("head", "tail", "count")}
             pool = {"runs": np.empty(0, RUN), "following": np.empty(0, np.int64), "free": np.empty(0, np.int64)}
             part.calendar = Calendar(self._site.dtype, **lists, **pool)
-            part.events = part.outbox.fault_step = 0
 
     def advance(self, start: int, stop: int) -> None:
         began = time.perf_counter()
         self._prepare(start, stop)
         count = len(self._parts)
         if count > 1 and (stop - start) * self._step_seconds > _WORTH_WAKING_SECONDS:
-            self._team.map(lambda part: self._run(part, part + 1, ticking=True), count, parallel=True)
+            self._team.map(lambda part: self._run(part, part + 1), count, parallel=True)
         else:
-            self._run(0, count, ticking=True)
+            self._run(0, count)
         if stop > start:  # a quiet spell must not lead to a very long call, so the pace at most doubles
             self._step_seconds = max((time.perf_counter() - began) / (stop - start), self._step_seconds / 2)
 
-    def announce(self, step: int, mail: list[np.ndarray]) -> None:
-        """Send each part's given spikes, stamped with a step that is already complete."""
-        self._prepare(step - 1, step)
-        for index, spikes in enumerate(mail):
-            start = index * MAIL_SLOTS * self._engine.mail_size
-            self._engine.mail[start : start + spikes.size + 1] = np.append(spikes, END_OF_STEP)
-        self._run(0, len(self._parts), ticking=False)
+    def in_flight(self, now: int) -> np.ndarray:
+        """The steps and slots, as two rows, of the spikes that have not reached all their targets by a step."""
+        found = []
+        for part in self._parts:
+            listed = np.empty((3, part.calendar.count.sum()), np.int64)
+            found.append(_counted(listed[:, : resuming.list_in_flight(part, now, *listed)]))
+        # Every table that a spike has yet to reach tells the same multiplicity.
+        spikes = _counted(np.concatenate(found, axis=1)[[0, 1, 3]])
+        return np.repeat(spikes[:2], spikes[2], axis=1)
+
+    def put_in_flight(self, now: int, spikes: np.ndarray) -> None:
+        """Replace the spikes in flight."""
+        steps, slots = np.ascontiguousarray(spikes[:, np.lexsort(spikes[::-1])])
+        self._empty_calendars()
+        for part in self._parts:
+            runs = int((part.first_run[slots + 1] - part.first_run[slots]).sum())
+            part.calendar.wanted = runs // CHUNK + min(runs, self._horizon)
+            _make_room(part)
+            resuming.put_in_flight(part, now, steps, slots)
+
+    def announce(self, now: int, slots: np.ndarray) -> None:
+        """Send and log given spikes, stamped with a step that is already complete."""
+        self.put_in_flight(now, np.concatenate([self.in_flight(now), [np.full(slots.size, now), slots]], axis=1))
+        log = self._parts[0].log
+        recorded = slots[log.recorded[slots] > 0] if log.recorded.size else slots[:0]
+        log.wanted = recorded.size
+        _make_room(self._parts[0])
+        log.steps[log.count :][: recorded.size], log.slots[log.count :][: recorded.size] = now, recorded
+        log.count += recorded.size
+
+    def add_events(self, events: int) -> None:
+        self._parts[0].events += events
 
     def _prepare(self, start: int, stop: int) -> None:
         engine = self._engine
@@ -101,13 +129,20 @@ class Stepper:
         for part in self._parts:
             part.window = part.heard = 0
 
-    def _run(self, first: int, last: int, ticking: bool) -> None:
+    def _run(self, first: int, last: int) -> None:
         try:
-            while (cramped := loop.advance(self._engine, first, last, ticking)) != loop.FINISHED:
+            while (cramped := loop.advance(self._engine, first, last)) != loop.FINISHED:
                 _make_room(self._parts[cramped])
         except BaseException:
             self._engine.published[0] = 1  # or the other threads would wait for this one for ever
             raise
+
+
+def _counted(rows: np.ndarray) -> np.ndarray:
+    """The distinct columns, with how often each occurs as a further row."""
+    rows = rows[:, np.lexsort(rows)]
+    firsts = np.flatnonzero(np.diff(rows, prepend=-1).any(axis=0))
+    return np.vstack([rows[:, firsts], np.diff(firsts, append=rows.shape[1])])
 
 
 def _grown(array: np.ndarray, used: int, size: int) -> np.ndarray:

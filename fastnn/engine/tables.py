@@ -28,6 +28,8 @@ class OwnTable:
     targets: np.ndarray
     first_run: np.ndarray
     runs: np.ndarray
+    initial_weights: np.ndarray | None = None
+    """Those of a table that learns, or one for all."""
 
     @property
     def weights(self) -> np.ndarray:
@@ -38,6 +40,10 @@ class OwnTable:
     def longest_delay(self) -> int:
         """In steps, for a table with its own list of runs."""
         return int(self.runs["ticks"].max(initial=0)) // 2
+
+    def run_keys(self) -> np.ndarray:
+        """For a table with its own list of runs, an ascending number for each run's source and delay."""
+        return np.repeat(np.arange(self.first_run.size - 1) << 32, np.diff(self.first_run)) | self.runs["ticks"]
 
     def sums(self, width: int) -> np.ndarray:
         """The total weight onto each address from the table's base on."""

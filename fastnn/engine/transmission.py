@@ -10,6 +10,7 @@ from fastnn_kernels.bundle import Bundle
 
 from .component import Component, Site, stage
 from .projections import Projection
+from .shares import Share
 from .tables import OwnTable
 
 
@@ -44,6 +45,17 @@ class Transmission(Component):
     @property
     def events(self) -> int:
         return sum([own.table.events for own in self._tables])
+
+    def shares(self) -> list[Share]:
+        return [
+            {"keys": own.run_keys()}
+            | {
+                f"{name}{k}": getattr(release, name)
+                for k, release in enumerate(transmitter.releases)
+                for name in ("share", "used", "last")
+            }
+            for own, transmitter in zip(self._tables, self._transmitters, strict=True)
+        ]
 
     def restart(self, kept: Collection[str]) -> None:
         for transmitter in self._transmitters:

@@ -1,5 +1,6 @@
 """The description of a network."""
 
+import copy
 import secrets
 from typing import Any
 
@@ -32,6 +33,7 @@ class Network:
     def __init__(self, *, dt: float = 0.1, seed: int | None = None, dtype: Any = "float32") -> None:
         self.clock = Clock(checks.number(dt, "Network: dt", checks.POSITIVE))
         self._seed = secrets.randbits(32) if seed is None else checks.whole(seed, "Network: seed", high=2**64 - 1)
+        self.seed_was_drawn = seed is None
         if dtype not in ("float32", "float64", np.float32, np.float64):
             raise ValueError(f"Network: dtype={dtype!r} must be 'float32' or 'float64'.")
         self._dtype = np.dtype(dtype)
@@ -39,6 +41,8 @@ class Network:
         self.connections: list[Connection] = []
         self.drives: list[Drive] = []
         self.recorders: list[Recorder] = []
+        self.handles: list[Handle] = []
+        """All of them, in the order in which they were made."""
         self._named: dict[str, Handle] = {}
         self._first_timing: dict[tuple[str | None, str | None, bool], tuple[int, int, int]] = {}
 
@@ -209,6 +213,12 @@ class Network:
             f"dt={self.dt:g}, seed={self.seed}, dtype={self.dtype}>"
         )
 
+    def with_seed(self, seed: int) -> "Network":
+        """The same parts under another seed."""
+        network = copy.copy(self)
+        network._seed, network.seed_was_drawn = seed, False
+        return network
+
     def check_own(self, neurons: Neurons, what: str) -> Population:
         population = checks.instance(neurons, Neurons, what, "what net.add returned, or a slice of it").population
         if self._named.get(population.name) is not population:
@@ -242,5 +252,6 @@ class Network:
 
     def _keep(self, handle: Handle, among: list[Any]) -> None:
         among.append(handle)
+        self.handles.append(handle)
         if handle.name is not None:
             self._named[handle.name] = handle

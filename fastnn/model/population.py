@@ -24,7 +24,7 @@ class Neurons:
     """Some neurons of one population, in a given order. Select further with an index, slice, index array or mask."""
 
     def __init__(self, population: "Population", chosen: range | np.ndarray) -> None:
-        self._population, self._chosen = population, chosen
+        self._population, self.chosen = population, chosen
 
     @property
     def population(self) -> "Population":
@@ -33,7 +33,7 @@ class Neurons:
     @property
     def indices(self) -> np.ndarray:
         """Each neuron's index in its whole population."""
-        chosen = self._chosen
+        chosen = self.chosen
         return np.arange(chosen.start, chosen.stop, chosen.step) if isinstance(chosen, range) else chosen
 
     @property
@@ -46,16 +46,16 @@ class Neurons:
     @functools.cached_property
     def identity(self) -> Hashable:
         """Equal for selections that were made alike."""
-        return self.population.name, values.identity(self._chosen)
+        return self.population.name, values.identity(self.chosen)
 
     def __len__(self) -> int:
-        return len(self._chosen)
+        return len(self.chosen)
 
     def __getitem__(self, key: Any) -> "Neurons":
         positions = checks.pick(key, len(self), repr(self))
         if isinstance(positions, range):
-            return Neurons(self.population, self._chosen[key])
-        chosen = self._chosen
+            return Neurons(self.population, self.chosen[key])
+        chosen = self.chosen
         indices = chosen.start + chosen.step * positions if isinstance(chosen, range) else chosen[positions]
         distinct, counts = np.unique(indices, return_counts=True)
         if distinct.size < indices.size:
@@ -90,7 +90,7 @@ class Population(Neurons):
         self.name, self.model, self.size, self.initial = name, model, size, initial
         self.channels: dict[Hashable, Channel] = {}
         self._initials: dict[str | None, dict[tuple[Hashable, Hashable], Neurons]] = {}
-        self._chosen = range(size)
+        self.chosen = range(size)
 
     @property
     def population(self) -> "Population":

@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +35,10 @@ class Recording:
     def samples_by(self, step: int) -> int:
         return max(0, min(step, self.stop) // self.every - self.start // self.every)
 
+    def since(self, step: int) -> "Recording":
+        """The recording in a trial that is known only from a step on."""
+        return replace(self, start=step, stop=max(step, self.stop)) if step > self.start else self
+
 
 @dataclass(frozen=True)
 class Header:
@@ -58,6 +62,12 @@ class Header:
             if each.variable is not None:
                 index.setdefault(each.name, {})[each.variable] = k
         return index
+
+    def empty_columns(self, recording: int) -> list[np.ndarray]:
+        described = self.recordings[recording]
+        if described.variable:
+            return [np.empty((0, described.ids.size), self.dtype)]
+        return [np.empty(0, np.float64), np.empty(0, np.int64)]
 
 
 class Timings(NamedTuple):
@@ -91,6 +101,10 @@ class Trial(NamedTuple):
     steps: int
     timings: Timings
     limits: SpikeLimits
+    finished: bool
+    """Whether the last call to `run` reached its end."""
+    first_step: int = 0
+    """Where its recordings begin, if it was resumed without the earlier ones."""
 
 
 class History:
@@ -120,6 +134,10 @@ class Archive(ABC):
     def columns(self, place: int, recording: int) -> AbstractContextManager[Sequence[Any]]:
         """The columns, which slice like arrays while the block lasts."""
 
+    @abstractmethod
+    def about(self, subject: str) -> dict[str, Any]:
+        """The run's "description", "metadata", "versions" or "units"."""
+
     def settled(self) -> "Archive":
         """The archive, with everything that has been simulated in it."""
         return self
@@ -127,7 +145,7 @@ class Archive(ABC):
 
 class WritableArchive(Archive):
     @abstractmethod
-    def begin_trial(self) -> None: ...
+    def begin_trial(self, first_step: int = 0) -> None: ...
 
     @abstractmethod
     def append(self, recording: int, *parts: np.ndarray) -> None:

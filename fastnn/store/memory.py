@@ -1,18 +1,19 @@
 """Keeping a run in memory."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ..checks import frozen
+from .about import About
 from .archive import Header, WritableArchive
 
 
 class _Column:
-    def __init__(self, dtype: Any, *row_shape: int) -> None:
-        self._buffer = np.empty((0, *row_shape), dtype)
+    def __init__(self, empty: np.ndarray) -> None:
+        self._buffer = empty
         self._length = 0
 
     @property
@@ -36,19 +37,16 @@ class _Column:
 
 
 class MemoryArchive(WritableArchive):
-    def __init__(self, header: Header) -> None:
-        self.header = header
+    def __init__(self, header: Header, about: About) -> None:
+        self.header, self._about = header, about
         self._trials: list[list[list[_Column]]] = []
 
-    def begin_trial(self) -> None:
-        self._trials.append(
-            [
-                [_Column(self.header.dtype, each.ids.size)]
-                if each.variable
-                else [_Column(np.float64), _Column(np.int64)]
-                for each in self.header.recordings
-            ]
-        )
+    def about(self, subject: str) -> dict[str, Any]:
+        return self._about[subject]
+
+    def begin_trial(self, first_step: int = 0) -> None:
+        self._first_step, count = first_step, len(self.header.recordings)
+        self._trials.append([list(map(_Column, self.header.empty_columns(k))) for k in range(count)])
 
     def growth(self, step: int) -> int:
         """The bytes that the traces gain up to a step."""
@@ -63,12 +61,15 @@ class MemoryArchive(WritableArchive):
         """Each trace's column, its rows by a step, and the bytes of a row."""
         for recording, columns in zip(self.header.recordings, self._trials[-1], strict=True):
             if recording.variable:
-                yield columns[0], recording.samples_by(step), recording.ids.size * self.header.dtype.itemsize
+                rows = recording.since(self._first_step).samples_by(step)
+                yield columns[0], rows, recording.ids.size * self.header.dtype.itemsize
 
     def append(self, recording: int, *parts: np.ndarray) -> None:
         for column, rows in zip(self._trials[-1][recording], parts, strict=True):
             column.append(rows)
 
-    @contextlib.contextmanager
-    def columns(self, place: int, recording: int) -> Iterator[Sequence[np.ndarray]]:
-        yield [column.filled for column in self._trials[place][recording]]
+    def filled(self, place: int, recording: int) -> list[np.ndarray]:
+        return [column.filled for column in self._trials[place][recording]]
+
+    def columns(self, place: int, recording: int) -> contextlib.nullcontext[list[np.ndarray]]:
+        return contextlib.nullcontext(self.filled(place, recording))

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
 from .. import checks
+from ..model.description import rebuilt
+from ..model.network import Network
 from ..spikes.trains import SpikeTrains
 from .archive import History, Timings, Trial
 from .views import Origin, StoredTrains, Trace, Window
@@ -89,6 +91,33 @@ class Run:
         return self._trial.timings
 
     @property
+    def finished(self) -> bool:
+        """False if the run is still going, or was cut short by a signal, an error or the end of its process."""
+        return self._trial.finished
+
+    @functools.cached_property
+    def network(self) -> Network:
+        """A new copy of the network as it was built, without what `sim.set` changed. Its models must be built in."""
+        if not (description := self.description):
+            raise ValueError("The run's file has no description of its network; run the script that made it.")
+        return rebuilt(description, "Run the script that made it; run.description says what it was.")
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """The calls that made the network, as plain data."""
+        return self._origin.settled().about("description")
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """What the simulator was given as `metadata`."""
+        return self._origin.settled().about("metadata")
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Those of fastnn, Python and the libraries that decide the result."""
+        return self._origin.settled().about("versions")
+
+    @property
     def trial(self) -> int:
         """The number of the trial that this run shows."""
         return self._trial.number
@@ -103,7 +132,8 @@ class Run:
     def __repr__(self) -> str:
         recorded = [f"{each.variable or 'spikes'} of {each.name!r}" for each in self._origin.header.recordings]
         listed = ", ".join(recorded[:6]) + ", ..." * (len(recorded) > 6)
-        return f"<Run: trial {self.trial}, {self.time:g} ms; {listed or 'nothing recorded'}>"
+        reached = f"{self.time:g} ms" + ", unfinished" * (not self.finished)
+        return f"<Run: trial {self.trial}, {reached}; {listed or 'nothing recorded'}>"
 
 
 class Trials:

@@ -1,5 +1,6 @@
 """Where recordings lie in a trial's group: SONATA's spike and report layouts, as libsonata reads them."""
 
+import itertools
 from urllib.parse import quote
 
 import h5py
@@ -70,19 +71,34 @@ def create(group: h5py.Group, recording: Recording, header: Header) -> None:
     mapping["time"].attrs["units"] = "ms"
 
 
-def append(group: h5py.Group, recording: Recording, header: Header, parts: tuple[np.ndarray, ...]) -> None:
-    columns = dict(zip(column_names(recording, header.dtype), parts, strict=True))
-    if "data_float64" in columns:
-        columns["data"] = parts[0]
-    for name, rows in columns.items():
-        dataset = group[name]
-        length = len(dataset) + len(rows)
-        dataset.resize(length, axis=0)
-        if rows.size:
-            with np.errstate(over="ignore"):  # the float32 copy of a float64 run
-                dataset[length - len(rows) :] = rows.astype(dataset.dtype, copy=False)
-    if recording.variable is not None:
-        group["mapping/time"][:] = _time_axis(recording, header, length)
+class Columns:
+    """A recording's open datasets."""
+
+    def __init__(self, group: h5py.Group, recording: Recording, header: Header) -> None:
+        self._group, self._recording, self._header = group, recording, header
+        names = column_names(recording, header.dtype)
+        self._datasets = [group[name] for name in names + ["data"] * ("data_float64" in names)]
+        self._length = self._noted = len(self._datasets[0])
+
+    def append(self, parts: tuple[np.ndarray, ...]) -> None:
+        start = self._length
+        self.resize(start + len(parts[0]))
+        for dataset, rows in zip(self._datasets, itertools.cycle(parts)):
+            if rows.size:
+                with np.errstate(over="ignore"):  # the float32 copy of a float64 run
+                    dataset[start:] = rows.astype(dataset.dtype, copy=False)
+
+    def resize(self, length: int) -> bool:
+        """Return whether that changed anything."""
+        before, self._length = self._length, length
+        for dataset in self._datasets:
+            dataset.resize(length, axis=0)
+        return length != before
+
+    def note_length(self) -> None:
+        if self._recording.variable is not None and self._noted != self._length:
+            self._group["mapping/time"][:] = _time_axis(self._recording, self._header, self._length)
+            self._noted = self._length
 
 
 def _time_axis(recording: Recording, header: Header, samples: int) -> np.ndarray:

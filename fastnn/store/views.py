@@ -33,7 +33,7 @@ class Window:
 
     @property
     def recording(self) -> Recording:
-        return self.origin.header.recordings[self.index]
+        return self.origin.header.recordings[self.index].since(self.trial.first_step)
 
     def narrowed(self, after: float, until: float) -> "Window":
         return Window(self.origin, self.trial, self.index, max(self.after, after), min(self.until, until))

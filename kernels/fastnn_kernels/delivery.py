@@ -16,7 +16,7 @@ _FETCHED_UNSEEN = 64
 
 
 @inner
-def schedule(calendar: Calendar, run: Any, step: int) -> None:
+def schedule(calendar: Calendar, run: Any, slot: int, step: int) -> None:
     tick = (2 * step + run.ticks) & (calendar.count.size - 1)
     count, at = calendar.count[tick], calendar.tail[tick]
     if count & (CHUNK - 1) == 0:
@@ -28,6 +28,7 @@ def schedule(calendar: Calendar, run: Any, step: int) -> None:
             calendar.following[(at - 1) // CHUNK] = chunk
         at = chunk * CHUNK
     calendar.runs[at] = run
+    calendar.runs[at].ticks = slot
     calendar.count[tick], calendar.tail[tick] = count + 1, at + 1
 
 

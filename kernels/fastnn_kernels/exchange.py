@@ -98,7 +98,7 @@ def collect(engine: Engine, part: Part) -> bool:
         slot = news[k] >> 32
         for _ in range(news[k] & 0xFFFFFFFF):
             for run in range(first_run[slot], first_run[slot + 1]):
-                schedule(calendar, runs[run], step)
+                schedule(calendar, runs[run], slot, step)
             if logged:
                 log.steps[log.count], log.slots[log.count] = step, slot
                 log.count += log.recorded[slot]

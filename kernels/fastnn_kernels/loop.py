@@ -25,12 +25,11 @@ def _tick(part: Part, tick: int, negligible: float) -> None:
 
 
 @kernel
-def advance(engine: Engine, first_part: int, last_part: int, ticking: bool) -> int:
+def advance(engine: Engine, first_part: int, last_part: int) -> int:
     """Take a range of parts from `engine.start` to `engine.stop`, in step with the threads that have the others.
 
     Return FINISHED, or the index of a part that needs more room; the next call then goes on from there. A window ends
     between the two ticks of a step, which gives currents and conductances one more step to reach another thread.
-    Without `ticking`, only pass on the spikes that are already in the mail.
     """
     windows = (engine.stop - engine.start + engine.window - 1) // engine.window
     for window in range(engine.parts[last_part - 1].window, windows + 1):
@@ -48,7 +47,7 @@ def advance(engine: Engine, first_part: int, last_part: int, ticking: bool) -> i
             last_tick = 2 * min(before + engine.window, engine.stop) + (window == windows)
             outbox = part.outbox
             outbox.filled = mail_start(engine, index, window)
-            for tick in range(2 * before + 1 + (window == 0), (last_tick + 1) * ticking):
+            for tick in range(2 * before + 1 + (window == 0), last_tick + 1):
                 if tick == last_tick:
                     anticipate(engine, index, window)
                 outbox.step_start = outbox.filled

@@ -45,6 +45,7 @@ class Calendar(Bundle):
     tail: Int64s
     count: Int64s
     runs: Runs
+    """Their place here tells their delay, so `ticks` holds the source's slot instead, for checkpoints."""
     following: Int64s
     free: Int64s
     free_count: int

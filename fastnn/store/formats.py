@@ -1,0 +1,109 @@
+"""The kinds of HDF5 file that fastnn keeps: telling them apart, and making one whole or not at all."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from .. import checks
+from ..interrupts import DeferredInterrupt
+from ..version import __version__
+from . import locks
+from .journal import Draft, Snapshot, being_written
+
+RUN, CHECKPOINT, MODEL = "run", "checkpoint", "model"
+FORMAT_VERSIONS = {RUN: 1, CHECKPOINT: 1, MODEL: 1}
+_OPENED_BY = {RUN: "fnn.load", CHECKPOINT: "fnn.Simulator.resume", MODEL: "fnn.load"}
+
+
+def existing_file(given: str | os.PathLike[str]) -> Path:
+    path = checks.path(given)
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {given}.")
+    return path
+
+
+def kind_of(file: h5py.File) -> str | None:
+    return next((kind for kind in FORMAT_VERSIONS if str(file.attrs.get("format")) == f"fastnn {kind}"), None)
+
+
+def open_hdf5(content: Snapshot, mode: str, *kinds: str, **options: Any) -> h5py.File:
+    """The file, if it is one of these kinds in a version that we know."""
+    path, wanted = content.path, " or ".join(kinds)
+    if not content.seek(0, os.SEEK_END):
+        raise ValueError(f"{path} is empty, so it holds no fastnn {wanted}.")
+    try:
+        file = h5py.File(content, mode, **options)
+    except OSError as error:
+        if "signature" in str(error):
+            raise ValueError(f"{path} is not an HDF5 file, so it holds no fastnn {wanted}.") from None
+        raise ValueError(f"{path} is truncated or damaged; copy it again from where it was made. ({error})") from None
+    with contextlib.ExitStack() as on_error:
+        on_error.enter_context(file)
+        if (kind := kind_of(file)) is None:
+            raise ValueError(f"{path} is an HDF5 file, but not a {wanted} that fastnn stored.")
+        if kind not in kinds:
+            raise ValueError(f"{path} holds a {kind}, not a {wanted}; open it with {_OPENED_BY[kind]}.")
+        if file.attrs["format_version"] > FORMAT_VERSIONS[kind]:
+            raise ValueError(
+                f"{path} has format version {file.attrs['format_version']}; fastnn {__version__} reads up to version "
+                f"{FORMAT_VERSIONS[kind]}. Upgrade fastnn; version {file.attrs['fastnn_version']} wrote it."
+            )
+        on_error.pop_all()
+    return file
+
+
+@contextlib.contextmanager
+def reading(path: Path, *kinds: str) -> Iterator[h5py.File]:
+    with contextlib.closing(Snapshot(path)) as content, open_hdf5(content, "r", *kinds) as file:
+        yield file
+
+
+def holds(path: Path, kind: str) -> bool:
+    with contextlib.suppress(ValueError, OSError), reading(path, kind):
+        return True
+    return False
+
+
+def has_writer(path: Path) -> bool:
+    with path.open("rb") as file:
+        return locks.has_writer(file)
+
+
+def free_file(given: Any, kind: str, overwrite: bool, switch: str = "overwrite=True") -> Path:
+    """The path for a new file. A checkpoint or model may always replace one of its own kind."""
+    path = checks.path(given)
+    if path.is_file() and has_writer(path):
+        raise BlockingIOError(being_written(path))
+    return checks.new_file(given, overwrite or (kind != RUN and path.is_file() and holds(path, kind)), switch)
+
+
+@contextlib.contextmanager
+def explaining_failed_writes(path: Path, outcome: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, f"Writing {path} failed: {error.strerror}. {outcome}") from None
+
+
+@contextlib.contextmanager
+def creating(given: Any, kind: str, overwrite: bool) -> Iterator[h5py.File]:
+    """A new file, which appears under its name when the block ends without an error."""
+    path = free_file(given, kind, overwrite)
+    outcome = "Any earlier file of that name is unharmed."
+    with DeferredInterrupt(), explaining_failed_writes(path, outcome), contextlib.closing(Draft(path)) as draft:
+        try:
+            with h5py.File(draft, "w") as file:
+                file.attrs.update(format=f"fastnn {kind}", format_version=FORMAT_VERSIONS[kind])
+                file.attrs["fastnn_version"] = __version__
+                yield file
+        finally:
+            if draft.error:
+                raise draft.error
+        free_file(given, kind, overwrite)  # another process may have come first
+        draft.commit()

@@ -1,0 +1,19 @@
+"""Opening whatever fastnn has stored."""
+
+import os
+from typing import Any
+
+from . import formats
+from .file import read_run
+from .fitted import read_model
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The `Run` that a simulator stored, or the estimator that `save` did.
+
+    Recordings are read when they are used, so the file must stay in place. A run that is still going, or was killed,
+    is shown up to its last commit, and is not `finished`.
+    """
+    location = formats.existing_file(path)
+    with formats.reading(location, formats.RUN, formats.MODEL) as file:
+        return read_run(location, file) if formats.kind_of(file) == formats.RUN else read_model(file)
