@@ -42,20 +42,27 @@ def test_storing_spikes(full, report, tmp_path, name, warm_up):
     report.value(f"{name} with a store, share of its time in memory", stored / kept, 1.1)
 
 
-@pytest.mark.parametrize(("neurons", "duration"), [(100, 20_000), (4000, 2000), (100_000, 100)])
+@pytest.mark.parametrize(("neurons", "duration"), [(100, 20_000), (4000, 2000), (100_000, 100), (4000, 40_000)])
 def test_dense_traces(full, report, tmp_path, neurons, duration):
-    """The time includes simulating."""
+    """Sampling and storing count, and the time that the simulation takes without them does not."""
     neurons, duration = (neurons, duration) if full else (100, 10)
     net, path = fnn.zoo.cuba(neurons / 4000), tmp_path / "run.h5"
     net.record(net["cells"], "v")
 
-    def stored():
-        sim = fnn.Simulator(net, store=path, overwrite=True)
+    def simulated(net, store):
+        sim = fnn.Simulator(net, store=store, overwrite=True)
         return seconds(lambda: sim.run(duration))
 
-    ours, plain = in_turns(5, stored, plain_write(tmp_path / "plain.h5", neurons * duration * 40))
+    stored, bare, plain = in_turns(
+        5 if neurons * duration < 1e8 else 1,
+        lambda: simulated(net, path),
+        lambda: simulated(fnn.zoo.cuba(neurons / 4000), None),
+        plain_write(tmp_path / "plain.h5", neurons * duration * 40),
+    )
     assert fnn.load(path).traces["cells"]["v"].shape == (duration * 10, neurons)
-    report.ratio(f"simulating and storing v of {neurons:,} neurons, s", ours, plain, "h5py", 0.5)
+    report.ratio(
+        f"storing v of {neurons:,} neurons, {neurons * duration * 4e-8:.2g} GB, s", stored - bare, plain, "h5py", 0.5
+    )
 
 
 @pytest.mark.parametrize(("name", "scale"), [("plastic", 1), ("cuba", 250)])
@@ -65,9 +72,13 @@ def test_checkpoints(full, report, tmp_path, name, scale):
         tmp_path / "at.h5",
     )
     sim.run(50)
-    first = seconds(lambda: sim.checkpoint(path))
-    size = path.stat().st_size
-    ours, plain = in_turns(5, lambda: seconds(lambda: sim.checkpoint(path)), plain_write(tmp_path / "plain.h5", size))
+
+    def write():
+        path.unlink(missing_ok=True)
+        return seconds(lambda: sim.checkpoint(path))
+
+    first, size = write(), path.stat().st_size
+    ours, plain = in_turns(5, write, plain_write(tmp_path / "plain.h5", size))
     report.ratio(f"a checkpoint of {name}, {size / 1e6:.0f} MB, s", ours, plain, "h5py", 0.5)
     report.value("the first, with the checksum of the synapses, s", first)
     resumed = []

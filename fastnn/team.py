@@ -3,8 +3,8 @@
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from typing import TypeVar
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
 
 from . import machine
 
@@ -41,6 +41,31 @@ class Team:
         """For long tasks to call now and then, so that they end soon after another has failed."""
         if self._cancelled:
             raise CancelledError
+
+
+class Background:
+    """One task at a time beside the calling thread."""
+
+    def __init__(self) -> None:
+        self._process = 0
+        self._task: Future[Any] | None = None
+
+    @property
+    def is_free(self) -> bool:
+        """Whether there is neither a task nor an error to wait for."""
+        return self._task is None or (self._task.done() and self._task.exception() is None)
+
+    def start(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self.finish()
+        if self._process != os.getpid():
+            self._pool, self._process = ThreadPoolExecutor(1, "fastnn"), os.getpid()
+        self._task = self._pool.submit(function, *arguments)
+
+    def finish(self) -> None:
+        """Wait for the task, and raise its error."""
+        task, self._task = self._task, None
+        if task and self._process == os.getpid():
+            task.result()
 
 
 def side_by_side(task: Callable[[int], Result], count: int) -> list[Result]:

@@ -30,7 +30,7 @@ _COPIED_BYTES = 2**24
 
 
 def write_checkpoint(path: Path, overwrite: bool, built: Built, log: Logbook, about: About) -> None:
-    """A run file must be open. It learns of the checkpoint first, so that it never falls short of one that exists."""
+    """The run file learns of the checkpoint first, so that it never falls short of one that exists."""
     archive, trials = built.buffers.settled(), log.trials()
     recordings = range(len(archive.header.recordings))
     saved: dict[str, Any] = {
@@ -43,8 +43,7 @@ def write_checkpoint(path: Path, overwrite: bool, built: Built, log: Logbook, ab
         "engine": built.save(log.step),
     }
     if log.writer:
-        log.writer.note_checkpoint(saved["token"])
-        log.commit()
+        log.note_checkpoint(saved["token"])
         saved["store"] = [os.path.relpath(log.writer.path, path.parent), str(log.writer.path)]
     elif isinstance(archive, MemoryArchive):
         saved["recorded"] = [[archive.filled(each.place, k) for k in recordings] for each in trials]
@@ -110,7 +109,7 @@ class Resumption:
                 trials = [each._replace(place=0, first_step=each.steps) for each in trials[-1:] * saved["has_begun"]]
                 lengths = [0] * len(lengths)
                 for trial in trials:
-                    archive.begin_trial(trial.first_step)
+                    archive.begin_trial(trial.first_step, trial.steps)
             elif isinstance(archive, FileWriter):
                 archive.note_checkpoint(saved["token"])
             log = Logbook(built, archive, setup)
@@ -140,7 +139,7 @@ class Resumption:
             )
             return False
         for trial in self._trials:
-            archive.begin_trial(trial.first_step)
+            archive.begin_trial(trial.first_step, trial.steps)
             lengths = self._saved["lengths"] if trial is self._trials[-1] else []
             for k in range(len(archive.header.recordings)):
                 _copy(functools.partial(columns, trial.place, k), archive, k, lengths[k] if lengths else None)

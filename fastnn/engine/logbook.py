@@ -54,8 +54,9 @@ class Logbook:
         trial = self.trial() if self.has_begun else self.history.finished[-1]
         return Run(self._origin, trial, self.history, trial)
 
-    def begin_trial(self) -> None:
-        self.archive.begin_trial()
+    def begin_trial(self, steps: int) -> None:
+        """`steps` is how far it is expected to go."""
+        self.archive.begin_trial(0, steps)
         self._built.begin_trial(self.number)
         self.has_begun = True
 
@@ -88,6 +89,16 @@ class Logbook:
                 self.writer.open()
             self._settle()
             self.writer.commit(in_progress=True)
+
+    def note_checkpoint(self, token: str) -> None:
+        assert self.writer is not None
+        if not (was_open := self.writer.is_open):
+            self.writer.open()
+        self.writer.note_checkpoint(token)
+        if was_open:
+            self.commit()
+        else:
+            self.close()
 
     def commit_if_due(self) -> None:
         if self.writer and (self.writer.is_strained or time.monotonic() >= self._commit_due):

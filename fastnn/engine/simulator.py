@@ -145,7 +145,10 @@ class Simulator:
                 log.is_finished = False
                 self._advance(log.step + steps, interrupt, path, period)
             finally:
-                self._leave_file()
+                if self._stays_open:
+                    log.commit_soon()
+                else:
+                    log.close()
             return log.view()
 
     def checkpoint(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -156,11 +159,7 @@ class Simulator:
         location = self._checkpoint_path(path, overwrite)
         with self._lock, DeferredInterrupt():
             self._check_sound()
-            self._log.open()
-            try:
-                self._write_checkpoint(location, overwrite)
-            finally:
-                self._leave_file()
+            self._write_checkpoint(location, overwrite)
 
     def get(self, owner: Neurons | Drive | Connection, name: str) -> np.ndarray:
         """A copy of a state variable or parameter, with a value for each neuron, or each synapse of a connection."""
@@ -228,12 +227,6 @@ class Simulator:
         where = f"{self.time:g} ms of trial {self._log.number}"
         return f"<Simulator at {where}, on {self.threads} threads: {self._network}>"
 
-    def _leave_file(self) -> None:
-        if self._stays_open:
-            self._log.commit_soon()
-        else:
-            self._log.close()
-
     def _check_sound(self) -> None:
         if self._failure:
             raise RuntimeError(f"This trial cannot go on, because of {self._failure}. Call sim.reset() for a new one.")
@@ -253,7 +246,7 @@ class Simulator:
     def _prepare(self, stop: int) -> None:
         built, log = self._built, self._log
         if not log.has_begun:
-            log.begin_trial()
+            log.begin_trial(stop)
         if stop > built.buffers.room_until and isinstance(log.archive, MemoryArchive):
             remedy = "Record fewer neurons or less often, or give the simulator a store."
             machine.require_memory(log.archive.growth(stop), "Recording this run in memory", remedy)

@@ -145,7 +145,8 @@ class Archive(ABC):
 
 class WritableArchive(Archive):
     @abstractmethod
-    def begin_trial(self, first_step: int = 0) -> None: ...
+    def begin_trial(self, first_step: int, steps: int) -> None:
+        """`steps` is a guess at its length."""
 
     @abstractmethod
     def append(self, recording: int, *parts: np.ndarray) -> None:

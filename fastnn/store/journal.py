@@ -8,13 +8,16 @@ in memory. A commit appends those pages as a journal, copies them into place, an
 import contextlib
 import os
 import struct
+import time
 import zlib
 from pathlib import Path
 from typing import Any
 
+from ..team import Background
 from . import locks
 
 _PAGE = 4096
+_FLUSH_EVERY = 2**24
 _NUMBER = struct.Struct("<Q")
 _TRAILER = struct.Struct("<QQI12s")
 """The committed size, the number of pages, their CRC-32, and the mark."""
@@ -99,6 +102,9 @@ class Transaction(Snapshot):
         self._pages, self._size = self._read_journal()
         self._journaled = self._copy_of_pages() if self._pages else None
         self._committed = _whole_pages(self._size)
+        self._unflushed, self._flushing = 0, Background()
+        self.durable_from = 0.0
+        """The `time.monotonic()` from which commits wait for the disk, and so outlast a power cut too."""
         self.is_holding = bool(self._pages)
         """Whether all writes wait in memory, so that it is time to commit."""
 
@@ -110,6 +116,7 @@ class Transaction(Snapshot):
             self._write_at(start + held, view[held:])
         except OSError as error:
             held = self._held_after(error, len(view))
+        self._flush_early(len(view) - held)
         for number, in_page, in_view in _overlaps(start, held):
             if number not in self._pages:
                 self._pages[number] = bytearray(_PAGE)
@@ -118,6 +125,23 @@ class Transaction(Snapshot):
         self._position += len(view)
         self._size = max(self._size, self._position)
         return len(view)
+
+    def _flush_early(self, written: int) -> None:
+        """Let the disk work beside us, so that a commit has little left to wait for."""
+        self._unflushed += written
+        if self._unflushed >= _FLUSH_EVERY and self._flushing.is_free and time.monotonic() >= self.durable_from:
+            self._unflushed = 0
+            self._flushing.start(os.fsync, self._raw)
+
+    def _flush(self) -> None:
+        self._flushing.finish()
+        if time.monotonic() >= self.durable_from:
+            os.fsync(self._raw)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):  # what was not committed is dropped anyway
+            self._flushing.finish()
+        super().close()
 
     def _held_after(self, error: OSError, length: int) -> int:
         """How much to keep of a write that has failed."""
@@ -151,10 +175,10 @@ class Transaction(Snapshot):
         journal = b"".join(part for number, page in pages.items() for part in (_NUMBER.pack(number), page))
         end = self._raw.seek(0, os.SEEK_END)
         try:
-            os.fsync(self._raw)  # what the journal points to must reach the disk first
+            self._flush()  # what the journal points to must reach the disk first
             trailer = _TRAILER.pack(size, len(pages), zlib.crc32(journal), _MARK)
             self._write_at(max(end, _whole_pages(size)), memoryview(journal + trailer))
-            os.fsync(self._raw)
+            self._flush()
         except OSError:
             with contextlib.suppress(OSError):
                 self._raw.truncate(end)
@@ -164,7 +188,7 @@ class Transaction(Snapshot):
         with locks.without_readers(self._raw):
             for number, page in pages.items():
                 self._write_at(number * _PAGE, memoryview(page))
-            os.fsync(self._raw)
+            self._flush()
             self._raw.truncate(size)
         self._journaled = None
 
@@ -194,7 +218,7 @@ class Draft(Transaction):
 
     def commit(self) -> None:
         self._raw.truncate(self._size)
-        os.fsync(self._raw)
+        self._flush()
         self.path.replace(self._target)
         super().close()
 

@@ -44,7 +44,7 @@ class MemoryArchive(WritableArchive):
     def about(self, subject: str) -> dict[str, Any]:
         return self._about[subject]
 
-    def begin_trial(self, first_step: int = 0) -> None:
+    def begin_trial(self, first_step: int, steps: int) -> None:
         self._first_step, count = first_step, len(self.header.recordings)
         self._trials.append([list(map(_Column, self.header.empty_columns(k))) for k in range(count)])
 

@@ -12,8 +12,9 @@ _SORTING = h5py.enum_dtype({"none": 0, "by_id": 1, "by_time": 2}, basetype="u1")
 _BY_TIME = 2
 # A chunk takes its full size on disk, so chunks grow with the recording: many small ones must stay small.
 _SPIKE_CHUNKS = (128, 2**14)
-_MOST_CHUNK_ROWS = 128
-_SAMPLE_CHUNK_BYTES = 2**18
+_FEWEST_CHUNK_ROWS = 128
+_CHUNKS_PER_TRACE = 16
+_SAMPLE_CHUNK_BYTES = 2**20
 
 
 def _escaped(name: str) -> str:
@@ -44,7 +45,8 @@ def column_names(recording: Recording, dtype: np.dtype) -> list[str]:
     return ["data" if dtype == np.float32 else "data_float64"]
 
 
-def create(group: h5py.Group, recording: Recording, header: Header) -> None:
+def create(group: h5py.Group, recording: Recording, header: Header, steps: int) -> None:
+    """`steps` is a guess at the trial's length."""
     if recording.variable is None:
         group.attrs.create("sorting", _BY_TIME, dtype=_SORTING)
         for name, dtype in (("timestamps", np.float64), ("node_ids", np.uint64)):
@@ -55,7 +57,8 @@ def create(group: h5py.Group, recording: Recording, header: Header) -> None:
         return
     width = recording.ids.size
     columns = min(max(width, 1), _SAMPLE_CHUNK_BYTES // 4)
-    chunks = (min(_SAMPLE_CHUNK_BYTES // 4 // columns, _MOST_CHUNK_ROWS), columns)
+    rows = max(recording.samples_by(steps) // _CHUNKS_PER_TRACE, _FEWEST_CHUNK_ROWS)
+    chunks = (min(_SAMPLE_CHUNK_BYTES // 4 // columns, rows), columns)
     for name in dict.fromkeys(["data", *column_names(recording, header.dtype)]):
         precision = "float32" if name == "data" else "float64"
         data = group.create_dataset(

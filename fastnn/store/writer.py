@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import threading
+import time
 import uuid
 import weakref
 from collections.abc import Iterator, Sequence
@@ -19,6 +20,9 @@ from .about import About
 from .archive import Header, Trial, WritableArchive
 from .file import DESCRIBED, FileArchive, read_trials
 from .journal import Transaction
+
+_YOUTH_SECONDS = 2.0
+"""A file this young holds no more work than a commit may lose, so short runs need not wait for the disk."""
 
 
 class _OpenFile:
@@ -68,6 +72,7 @@ class FileWriter(FileArchive, WritableArchive):
         super().__init__(path, header, run_id)
         self._writer_id, self._place, self._first_step = uuid.uuid4().hex, -1, 0
         self._open: Any = None
+        self._durable_from = time.monotonic() + _YOUTH_SECONDS
         self._columns: dict[int, sonata.Columns] = {}
         self.lock = threading.RLock()
 
@@ -84,10 +89,11 @@ class FileWriter(FileArchive, WritableArchive):
         opened = _OpenFile(self.path)
         if is_resuming:
             opened.file.attrs.modify("writer_id", self._writer_id)
+            self._durable_from = 0.0
         elif opened.file.attrs.get("writer_id") != self._writer_id:
             opened.close()
             raise OSError(f"{self.path} has been replaced or resumed by another run since this one wrote to it.")
-        self._open = opened
+        self._open, opened.content.durable_from = opened, self._durable_from
 
     def close(self) -> None:
         opened, self._open, self._columns = self._open, None, {}
@@ -103,7 +109,7 @@ class FileWriter(FileArchive, WritableArchive):
         with super()._reading() as file:
             yield file
 
-    def begin_trial(self, first_step: int = 0) -> None:
+    def begin_trial(self, first_step: int, steps: int) -> None:
         self._note_lengths()
         self._place, self._first_step, self._columns = self._place + 1, first_step, {}
         trial = self._open.file.create_group(f"trials/{self._place}")
@@ -111,7 +117,7 @@ class FileWriter(FileArchive, WritableArchive):
             trial.create_group(kind)
         self._link_latest()
         for recording, path in zip(self.header.recordings, self.groups, strict=True):
-            sonata.create(trial.create_group(path), recording.since(first_step), self.header)
+            sonata.create(trial.create_group(path), recording.since(first_step), self.header, steps)
 
     def _link_latest(self) -> None:
         """SONATA readers look at the top, and find the latest trial there."""
@@ -141,6 +147,7 @@ class FileWriter(FileArchive, WritableArchive):
         listed = self._open.file["checkpoints"]
         listed.resize((len(listed) + 1,))
         listed[-1] = token.encode()
+        self._durable_from = self._open.content.durable_from = 0.0
 
     def _note_lengths(self) -> None:
         for columns in self._columns.values():

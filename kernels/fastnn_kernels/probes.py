@@ -1,6 +1,7 @@
 """The stage that samples state variables."""
 
 from .bundle import Bundle, Int64s, Reals
+from .lanes import WIDTH, load, store
 
 
 class Probe(Bundle):
@@ -35,7 +36,12 @@ def sample(probe: Probe, step: int) -> None:
                 total += state[address + k]
             samples[column] = total
         else:
-            for k in range(probe.lengths[stretch]):
+            length, k = probe.lengths[stretch], 0
+            while k + WIDTH <= length:
+                store(samples, column + k, load(state, address + k))
+                k += WIDTH
+            while k < length:
                 samples[column + k] = state[address + k]
+                k += 1
     probe.row += 1
     probe.due += probe.every
