@@ -151,7 +151,7 @@ def test_a_window_reads_only_itself(tmp_path, monkeypatch):
     run, name = fnn.load(tmp_path / "run.h5"), net.populations[0].name
     assert run.spikes[name].between(2000, 2010).times.size > 100
     assert run.traces[name]["v"].between(2000, 2010).values.shape == (100, 200)
-    assert sum(sizes) < (tmp_path / "run.h5").stat().st_size / 15
+    assert sum(sizes) < (tmp_path / "run.h5").stat().st_size / 10
 
 
 PEAKS = """

@@ -14,7 +14,7 @@ _BY_TIME = 2
 _SPIKE_CHUNKS = (128, 2**14)
 _FEWEST_CHUNK_ROWS = 128
 _CHUNKS_PER_TRACE = 16
-_SAMPLE_CHUNK_BYTES = 2**20
+_SAMPLE_CHUNK_BYTES = 2**22
 
 
 def _escaped(name: str) -> str:

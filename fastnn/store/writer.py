@@ -23,6 +23,8 @@ from .journal import Transaction
 
 _YOUTH_SECONDS = 2.0
 """A file this young holds no more work than a commit may lose, so short runs need not wait for the disk."""
+_UNBUFFERED = {"rdcc_nbytes": 0, "alignment_threshold": 2**20, "alignment_interval": 2**16}
+"""Rows go straight to the file, and large chunks start on whole pages."""
 
 
 class _OpenFile:
@@ -32,7 +34,7 @@ class _OpenFile:
         self._outcome = "It is whole up to its last commit."
         with formats.explaining_failed_writes(path, self._outcome), contextlib.ExitStack() as on_error:
             self.content = on_error.enter_context(contextlib.closing(Transaction(path)))
-            self.file = formats.open_hdf5(self.content, "r+", formats.RUN, rdcc_nbytes=0)
+            self.file = formats.open_hdf5(self.content, "r+", formats.RUN, **_UNBUFFERED)
             on_error.pop_all()
         self.close = weakref.finalize(self, _close, self.file, self.content)
 
