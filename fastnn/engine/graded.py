@@ -19,6 +19,9 @@ from .probes import make_probes
 from .projections import Projection
 from .tables import OwnTable
 
+_NEIGHBOURS = 2048
+"""Targets are sorted by degree among this many, so that their sums are added within the nearest cache."""
+
 
 class Publisher(Component):
     """Copies the sources' values into a ring that all parts read."""
@@ -30,7 +33,7 @@ class Publisher(Component):
         self._site, self.sources = site, connection.source.population[indices]
         self._row = site.state.rows[self.sources.population][str(connection.carries)]
         rows = 1 << (longest_delay + 2 * min(longest_delay + 1, Site.MOST_STEPS_APART)).bit_length()
-        width = 1 << (len(self.sources) - 1).bit_length()
+        width = 1 << len(self.sources).bit_length()  # the last column stays zero
         if rows * width >= 2**31:
             raise ValueError(f"{connection} has too many sources for so long a delay; shorten it, or split them.")
         self.history = aligned_zeros(rows * width, site.dtype).reshape(rows, width)
@@ -72,7 +75,10 @@ class Graded(Component):
 
     def copy_weights(self) -> None:
         for bundle, places, tables in zip(self._bundles, self._places, self._tables, strict=True):
-            bundle.weights[places] = np.concatenate([own.weights for own in tables])
+            weights = np.concatenate([own.weights for own in tables])
+            is_shared = weights.size and weights.min() == weights.max()
+            bundle.weights = aligned_zeros(WIDTH if is_shared else bundle.lengths.sum() * WIDTH, weights.dtype)
+            bundle.weights[slice(None) if is_shared else places] = weights[0] if is_shared else weights
 
     def _lay_out(self, tables: tuple[OwnTable, ...], state: np.ndarray) -> tuple[Inflow, np.ndarray]:
         """The bundle, and the place in it of each of the tables' synapses."""
@@ -84,22 +90,21 @@ class Graded(Component):
         delays = runs["ticks"].astype(np.int64) // 2
         shortest = int(delays.min()) if delays.size else 1
         starts = np.searchsorted(self._publisher.sources.indices, sources) - (delays - shortest) * history.shape[1]
-        offsets = np.zeros(lengths.sum() * WIDTH, np.int32)
+        is_narrow = history.shape[1] <= 2**16 and (delays == shortest).all()
+        offsets = np.full(lengths.sum() * WIDTH, history.shape[1] - 1, np.uint16 if is_narrow else np.int32)
         offsets[places] = np.repeat(starts, runs["length"])
-        bundle = Inflow(dtype, state=state, addresses=tables[0].table.base + targets, lengths=lengths, offsets=offsets)
-        bundle.weights, bundle.sums = (
-            aligned_zeros(offsets.size, dtype),
-            aligned_zeros((lengths.size + 1) * WIDTH, dtype),
-        )
+        bundle = Inflow(dtype, state=state, lengths=lengths, **{"narrow" if is_narrow else "wide": offsets})
+        bundle.addresses = (tables[0].table.base + targets).astype(np.uint32)
+        bundle.sums, bundle.shortest_delay = aligned_zeros((lengths.size + 1) * WIDTH, dtype), shortest
         bundle.history, bundle.width = history.reshape(-1), history.shape[1]
-        bundle.shortest_delay, bundle.delays_differ = shortest, bool((delays > shortest).any())
         return bundle, places
 
 
 def _grouped(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The targets by falling degree, each group's length, and each synapse's place. Each target keeps its order."""
+    """The targets in groups, each group's length, and each synapse's place. Each target keeps its order."""
     degrees = np.bincount(targets)
-    ranked = np.argsort(-degrees, kind="stable")[: np.count_nonzero(degrees)]
+    ranked = np.flatnonzero(degrees)
+    ranked = ranked[np.lexsort((-degrees[ranked], np.arange(ranked.size) // _NEIGHBOURS))]
     lengths, rank, first_place = degrees[ranked[::WIDTH]], np.arange(ranked.size), np.zeros(degrees.size, np.int64)
     first_place[ranked] = (np.cumsum(lengths) - lengths)[rank // WIDTH] * WIDTH + rank % WIDTH
     places = np.empty(targets.size, np.int64)

@@ -239,17 +239,19 @@ def single(typing: Any, lanes: Any) -> Any:
 @intrinsic
 def gather(typing: Any, ring: Any, offsets: Any, index: Any, start: Any, mask: Any) -> Any:
     """`ring[(start + offset) & mask]` for WIDTH offsets from `index` on. Scalar loads often beat a gather."""
+    size, word = offsets.dtype.bitwidth, ir.IntType(64)
 
     def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
-        result, word = context.get_value_type(sig.return_type)(ir.Undefined), ir.IntType(64)
-        for lane in range(WIDTH):
-            offset = builder.load(
-                element_pointer(context, builder, offsets, arguments[1], builder.add(arguments[2], word(lane)))
-            )
-            place = builder.and_(builder.add(builder.sext(offset, word), arguments[3]), arguments[4])
-            result = builder.insert_element(
-                result, builder.load(element_pointer(context, builder, ring, arguments[0], place)), _INDEX(lane)
-            )
+        result = context.get_value_type(sig.return_type)(ir.Undefined)
+        first = element_pointer(context, builder, offsets, arguments[1], arguments[2], WIDTH)
+        words = builder.bitcast(first, word.as_pointer())
+        for lane in range(WIDTH):  # loads are the bottleneck, so offsets come a word at a time
+            packed = builder.load(builder.gep(words, [word(lane * size // 64)]), align=size // 8)
+            offset = builder.trunc(builder.lshr(packed, word(lane * size % 64)), ir.IntType(size))
+            offset = (builder.sext if offsets.dtype.signed else builder.zext)(offset, word)
+            place = builder.and_(builder.add(offset, arguments[3]), arguments[4])
+            value = builder.load(element_pointer(context, builder, ring, arguments[0], place))
+            result = builder.insert_element(result, value, _INDEX(lane))
         return result
 
     return Lanes(ring.dtype, WIDTH)(ring, offsets, types.int64, types.int64, types.int64), lower
