@@ -84,3 +84,16 @@ def test_threads_never_outnumber_cores(monkeypatch):
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda net: pickle.loads(pickle.dumps(net))])
 def test_a_copy_of_a_network_gives_the_same_result(duplicate):
     assert_same_bits(contents(fnn.Simulator(duplicate(busy())).run(100)), reference()[0])
+
+
+@pytest.mark.parametrize("delay", [0.1, 0.2, 0.4, 0.7, 3.2, 6.4, fnn.Uniform(0.1, 0.8)])
+@pytest.mark.parametrize("synapse", [fnn.Delta(), fnn.ExpCurrent(1)])
+def test_a_thread_that_runs_ahead_overwrites_no_graded_value(many_cores, delay, synapse):
+    net = fnn.Network(seed=1)
+    units = net.add("units", fnn.RateUnit(softness=1), 300)
+    net.connect(units, units, fnn.Bernoulli(0.05), synapse, weight=fnn.Normal(0, 1), delay=delay)
+    net.drive(units, fnn.OUCurrent(0, 3, 1))
+    net.record(units, "output")
+    alone, together = (contents(fnn.Simulator(net, threads=threads).run(40)) for threads in (1, 3))
+    assert alone["units.output.values"].std() > 0.01
+    assert_same_bits(together, alone)

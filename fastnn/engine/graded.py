@@ -28,11 +28,12 @@ class Publisher(Component):
 
     phase = Phase.AFTER_UPDATE
 
-    def __init__(self, site: Site, connections: list[Connection], longest_delay: int) -> None:
+    def __init__(self, site: Site, connections: list[Connection], reach: int) -> None:
+        """`reach` is how many rows a part may have yet to read. Another can be as many steps ahead of it."""
         connection, indices = connections[0], np.unique(np.concatenate([each.source.indices for each in connections]))
         self._site, self.sources = site, connection.source.population[indices]
         self._row = site.state.rows[self.sources.population][str(connection.carries)]
-        rows = 1 << (longest_delay + 2 * min(longest_delay + 1, Site.MOST_STEPS_APART)).bit_length()
+        rows = 1 << (reach + min(reach, Site.MOST_STEPS_APART) - 1).bit_length()
         width = 1 << len(self.sources).bit_length()  # the last column stays zero
         if rows * width >= 2**31:
             raise ValueError(f"{connection} has too many sources for so long a delay; shorten it, or split them.")
@@ -66,7 +67,9 @@ class Graded(Component):
         self._site, self._tables = site, list(zip(*tables, strict=True))
         self.phase = Phase.LATE_INPUT if projections[0].late else Phase.EARLY_INPUT
         longest = max(own.longest_delay for each in tables for own in each)
-        self._publisher = Publisher(site, [each.connections[0] for each in projections], longest)
+        self._publisher = Publisher(
+            site, [each.connections[0] for each in projections], max(longest, 1) + projections[0].late
+        )
         self.helper = self._publisher
         laid_out = [self._lay_out(own, state) for own, state in zip(self._tables, site.state.parts, strict=True)]
         self._bundles, self._places = zip(*laid_out, strict=True)
