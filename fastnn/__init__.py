@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from .store.fitted import save
     from .store.loading import load
     from .store.writer import repair
+    from .sweeps.running import sweep
 
 __all__ = [
     "LIF",
@@ -118,6 +119,7 @@ __all__ = [
     "sin",
     "sqrt",
     "state",
+    "sweep",
     "tanh",
     "where",
     "zoo",
@@ -129,6 +131,7 @@ _LAZY = {
     "load": ".store.loading",
     "repair": ".store.writer",
     "save": ".store.fitted",
+    "sweep": ".sweeps.running",
 }
 
 

@@ -1,7 +1,10 @@
 """What this process may use of the machine."""
 
+import contextlib
+import contextvars
 import math
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
@@ -9,6 +12,7 @@ import psutil
 from . import checks
 
 _CONTROL_GROUP = Path("/sys/fs/cgroup")
+_most_cores = contextvars.ContextVar("most_cores", default=2**31)
 
 
 def _limit(name: str) -> list[int]:
@@ -24,7 +28,17 @@ def usable_cores() -> int:
     quota = _limit("cpu.max")
     allowed = [math.ceil(quota[0] / quota[1])] if quota else []
     # joblib sets this in its workers, so that they share the cores.
-    return max(1, min(cores, *allowed, int(os.environ.get("NUMBA_NUM_THREADS") or cores)))
+    return max(1, min(cores, _most_cores.get(), *allowed, int(os.environ.get("NUMBA_NUM_THREADS") or cores)))
+
+
+@contextlib.contextmanager
+def limited_to(cores: int) -> Iterator[None]:
+    """For this thread's work inside the block."""
+    before = _most_cores.set(cores)
+    try:
+        yield
+    finally:
+        _most_cores.reset(before)
 
 
 def thread_count(threads: int | None) -> int:

@@ -70,7 +70,7 @@ def test_editing_a_callee_recompiles_its_callers(tmp_path):
 
 def test_an_unwritable_or_damaged_cache_does_no_harm(tmp_path):
     expected = output(python("-c", DRAW, NUMBA_CACHE_DIR=str(tmp_path)))
-    (entry,) = (path for path in tmp_path.rglob("*") if path.is_file())
+    (entry,) = (path for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".lock")
     entry.write_bytes(entry.read_bytes()[:500])
     assert output(python("-c", DRAW, NUMBA_CACHE_DIR=str(tmp_path))) == expected
     assert output(python("-c", DRAW, NUMBA_CACHE_DIR=str(entry / "below a file"))) == expected

@@ -158,26 +158,26 @@ def matched(network: Network, description: dict[str, Any], source: object) -> Ne
     """The network, if it is the one described. One that was given no seed takes the description's."""
     if network.seed_was_drawn:
         network = network.with_seed(description["seed"])
-    for difference in _differences(description, Description(network).plain, ""):
+    for difference in differences(description, Description(network).plain, ""):
         raise ValueError(f"{source} is from another network: {difference}. Give the network that it was made with.")
     return network
 
 
-def _differences(stored: Any, given: Any, where: str) -> Iterator[str]:
+def differences(stored: Any, given: Any, where: str) -> Iterator[str]:
     if isinstance(stored, dict) and isinstance(given, dict):
         where = f"net.{stored['call']}({stored['name'] or '...'})" if "call" in stored else where
         for key in stored | given:
             inside = where if key in ("values", "calls", "call") else f"{where} {key}".strip()
             if key == "equations" and stored.get(key) != given.get(key):
                 yield f"the {inside} differ"
-            yield from _differences(stored.get(key), given.get(key), inside)
-    elif isinstance(stored, list) and isinstance(given, list):
+            yield from differences(stored.get(key), given.get(key), inside)
+    elif isinstance(stored, list | tuple) and isinstance(given, list | tuple):
         for pair in zip(stored, given, strict=False):
-            yield from _differences(*pair, where)
+            yield from differences(*pair, where)
         if len(stored) != len(given):
             yield f"it has {len(stored)} {f'entries in {where}' if where else 'parts'}, not {len(given)}"
     elif any(isinstance(each, np.ndarray | dict | list) for each in (stored, given)):
         if not np.array_equal(stored, given):
             yield f"{where} differs"
-    elif stored != given:
+    elif stored != given and repr(stored) != repr(given):  # NaN
         yield f"{where} is {stored!r} there, and {given!r} here"

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,13 @@ from .. import checks
 from ..interrupts import DeferredInterrupt
 from ..version import __version__
 from . import locks
-from .journal import Draft, Snapshot, being_written
+from .journal import Draft, Snapshot, Transaction, being_written
 
-RUN, CHECKPOINT, MODEL = "run", "checkpoint", "model"
-FORMAT_VERSIONS = {RUN: 1, CHECKPOINT: 1, MODEL: 1}
-_OPENED_BY = {RUN: "fnn.load", CHECKPOINT: "fnn.Simulator.resume", MODEL: "fnn.load"}
+RUN, CHECKPOINT, MODEL, SWEEP = "run", "checkpoint", "model", "sweep"
+FORMAT_VERSIONS = {RUN: 1, CHECKPOINT: 1, MODEL: 1, SWEEP: 1}
+_OPENED_BY = {RUN: "fnn.load", CHECKPOINT: "fnn.Simulator.resume", MODEL: "fnn.load", SWEEP: "fnn.load"}
+_UNBUFFERED = {"rdcc_nbytes": 0, "alignment_threshold": 2**20, "alignment_interval": 2**16}
+"""Rows go straight to the file, and large chunks start on whole pages."""
 
 
 def existing_file(given: str | os.PathLike[str]) -> Path:
@@ -78,7 +81,9 @@ def free_file(given: Any, kind: str, overwrite: bool, switch: str = "overwrite=T
     path = checks.path(given)
     if path.is_file() and has_writer(path):
         raise BlockingIOError(being_written(path))
-    return checks.new_file(given, overwrite or (kind != RUN and path.is_file() and holds(path, kind)), switch)
+    return checks.new_file(
+        given, overwrite or (kind in (CHECKPOINT, MODEL) and path.is_file() and holds(path, kind)), switch
+    )
 
 
 @contextlib.contextmanager
@@ -107,3 +112,26 @@ def creating(given: Any, kind: str, overwrite: bool) -> Iterator[h5py.File]:
                 raise draft.error
         free_file(given, kind, overwrite)  # another process may have come first
         draft.commit()
+
+
+class Changing:
+    """A file that is being changed. What is not committed when it closes is dropped."""
+
+    def __init__(self, path: Path, kind: str) -> None:
+        self._outcome = "It is whole up to its last commit."
+        with explaining_failed_writes(path, self._outcome), contextlib.ExitStack() as on_error:
+            self.content = on_error.enter_context(contextlib.closing(Transaction(path)))
+            self.file = open_hdf5(self.content, "r+", kind, **_UNBUFFERED)
+            on_error.pop_all()
+        self.close = weakref.finalize(self, _close, self.file, self.content)
+
+    def commit(self) -> None:
+        self.file.flush()
+        with explaining_failed_writes(self.content.path, self._outcome):
+            self.content.commit()
+
+
+def _close(file: h5py.File, content: Transaction) -> None:
+    content.is_holding = True
+    with contextlib.closing(content):
+        file.close()

@@ -9,6 +9,7 @@ import contextlib
 import os
 import struct
 import time
+import weakref
 import zlib
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ _TRAILER = struct.Struct("<QQI12s")
 _MARK = b"fastnn:redo\n"
 
 Pages = dict[int, bytearray]
+_writers: "weakref.WeakSet[Transaction]" = weakref.WeakSet()
 
 
 class Snapshot:
@@ -100,6 +102,7 @@ class Transaction(Snapshot):
             self._raw.close()
             raise BlockingIOError(being_written(path))
         self._pages, self._size = self._read_journal()
+        _writers.add(self)
         self._journaled = self._copy_of_pages() if self._pages else None
         self._committed = _whole_pages(self._size)
         self._unflushed, self._flushing = 0, Background()
@@ -226,6 +229,17 @@ class Draft(Transaction):
         if not self._raw.closed:
             self.path.unlink()
         super().close()
+
+
+def _disown_files() -> None:
+    """A forked child would keep its parent's locks after the parent was killed."""
+    for writer in (each for each in _writers if not each._raw.closed):
+        with Path(os.devnull).open("rb") as nothing:
+            os.dup2(nothing.fileno(), writer._raw.fileno())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_files)
 
 
 def being_written(path: Path) -> str:

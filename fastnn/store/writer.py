@@ -6,7 +6,6 @@ import os
 import threading
 import time
 import uuid
-import weakref
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,35 +18,9 @@ from . import formats, sonata
 from .about import About
 from .archive import Header, Trial, WritableArchive
 from .file import DESCRIBED, FileArchive, read_trials
-from .journal import Transaction
 
 _YOUTH_SECONDS = 2.0
 """A file this young holds no more work than a commit may lose, so short runs need not wait for the disk."""
-_UNBUFFERED = {"rdcc_nbytes": 0, "alignment_threshold": 2**20, "alignment_interval": 2**16}
-"""Rows go straight to the file, and large chunks start on whole pages."""
-
-
-class _OpenFile:
-    """A run file that is being changed. What is not committed when it closes is dropped."""
-
-    def __init__(self, path: Path) -> None:
-        self._outcome = "It is whole up to its last commit."
-        with formats.explaining_failed_writes(path, self._outcome), contextlib.ExitStack() as on_error:
-            self.content = on_error.enter_context(contextlib.closing(Transaction(path)))
-            self.file = formats.open_hdf5(self.content, "r+", formats.RUN, **_UNBUFFERED)
-            on_error.pop_all()
-        self.close = weakref.finalize(self, _close, self.file, self.content)
-
-    def commit(self) -> None:
-        self.file.flush()
-        with formats.explaining_failed_writes(self.content.path, self._outcome):
-            self.content.commit()
-
-
-def _close(file: h5py.File, content: Transaction) -> None:
-    content.is_holding = True
-    with contextlib.closing(content):
-        file.close()
 
 
 def create_run_file(path: Path, header: Header, about: About, overwrite: bool) -> "FileWriter":
@@ -88,7 +61,7 @@ class FileWriter(FileArchive, WritableArchive):
         return self._open.content.is_holding
 
     def open(self, is_resuming: bool = False) -> None:
-        opened = _OpenFile(self.path)
+        opened = formats.Changing(self.path, formats.RUN)
         if is_resuming:
             opened.file.attrs.modify("writer_id", self._writer_id)
             self._durable_from = 0.0
@@ -195,7 +168,7 @@ def checkpoint_tokens(file: h5py.File) -> list[str]:
 
 def repair(path: str | os.PathLike[str]) -> None:
     """Make the file of a killed run an ordinary one, which ends at its last commit. It can still be resumed."""
-    with DeferredInterrupt(), contextlib.closing(_OpenFile(formats.existing_file(path))) as opened:
+    with DeferredInterrupt(), contextlib.closing(formats.Changing(formats.existing_file(path), formats.RUN)) as opened:
         if opened.file.attrs.get("in_progress"):
             for trial in read_trials(opened.file)[-1:]:
                 opened.file[f"trials/{trial.place}"].attrs.modify("finished", np.uint8(0))

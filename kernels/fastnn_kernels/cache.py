@@ -1,8 +1,8 @@
 """The disk cache of compiled kernels.
 
 Numba's own cache goes stale when a callee is edited, and its shared index files race between processes. Here each
-compiled function is one file, named by a hash of all that shaped it and moved into place whole, so that no lock is
-needed.
+compiled function is one file, named by a hash of all that shaped it and moved into place whole. Processes that
+need the same one take turns, so that only the first compiles it.
 """
 
 import contextlib
@@ -20,6 +20,10 @@ import llvmlite
 import numba
 import platformdirs
 from numba.core import caching, compiler, serialize
+from numba.core.compiler_lock import global_compiler_lock
+
+_LONGEST_WAIT = 60
+"""Seconds after which a process that has not finished compiling is taken to be suspended."""
 
 
 def cache_folder() -> Path:
@@ -39,6 +43,11 @@ def _build_id() -> str:
 class KernelCache(caching.NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name = f"{function.__module__}.{function.__qualname__}"
+        self._turn = contextlib.ExitStack()
+
+    def in_turn(self, compile_or_load: Callable[..., Any], *arguments: Any) -> Any:
+        with global_compiler_lock, self._turn:
+            return compile_or_load(*arguments)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         arguments = [str(argument) for argument in getattr(signature, "args", signature)]
@@ -46,8 +55,15 @@ class KernelCache(caching.NullCache):
         return cache_folder() / _build_id() / f"{self._name}-{variant}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        path = self._path(signature, context.codegen())
+        if not path.exists():
+            import filelock
+
+            with contextlib.suppress(OSError, NotImplementedError):  # no turn is needed for a right result
+                path.parent.mkdir(parents=True, exist_ok=True)
+                self._turn.enter_context(filelock.FileLock(f"{path}.lock", _LONGEST_WAIT))
         try:
-            payload = pickle.loads(self._path(signature, context.codegen()).read_bytes())
+            payload = pickle.loads(path.read_bytes())
         except (OSError, EOFError, pickle.UnpicklingError):
             return None
         # Numba would refresh the context first, which takes 0.4 s and serves only compilation.

@@ -23,6 +23,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     dispatcher._cache = KernelCache(function)
+    dispatcher.compile = functools.partial(dispatcher._cache.in_turn, dispatcher.compile)
     return cast(Function, dispatcher)
 
 
@@ -38,7 +39,7 @@ def callback(function: Callable[[Any, int], None], bundle_type: Any) -> Any:
     options = {"no_cpython_wrapper": True, **_OPTIONS}
     compiled = ccallback.CFunc(function, ((bundle_type, types.int64), types.void), {}, options)
     compiled._cache = KernelCache(function)
-    compiled.compile()
+    compiled._cache.in_turn(compiled.compile)
     return compiled
 
 

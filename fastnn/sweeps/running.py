@@ -1,0 +1,169 @@
+"""Handing out the points of a sweep, and collecting what comes back."""
+
+import contextlib
+import functools
+import math
+import os
+import queue
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import BrokenExecutor, Executor, Future
+from typing import Any
+
+from .. import checks, machine
+from ..interrupts import exit_on_sigterm
+from ..progress import Progress
+from ..store import tree
+from .table import Grid, Sweep, named_results, points_of
+from .workers import Outcome, Worker, work_out
+
+MOST_POINTS = 10**6
+_COMMIT_SECONDS = 1.0
+
+Points = dict[int, dict[str, Any]]
+Task = Callable[[dict[str, Any]], Outcome]
+Arrivals = Iterator[tuple[int, Outcome] | None]
+"""A row and its outcome; or None, now and then, while there is none."""
+
+
+def sweep(
+    function: Callable[..., Any],
+    grid: Mapping[str, Iterable[Any]],
+    *,
+    executor: Executor | None = None,
+    store: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    resume: bool = False,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Sweep:
+    """Call `function(**point)` for each combination of the values in `grid`, and return the results as a table.
+
+    Points run in local processes, or on any `concurrent.futures` executor, with at most `threads` threads each: by
+    default the cores are shared out among local processes, and an executor's tasks get one. A point that fails gives a
+    warning, and the others go on.
+
+    With `store`, results go to an HDF5 file as they come, and the same call again runs only what is missing or failed.
+    `overwrite=True` starts over. `resume=True` keeps the results even though the function has been edited.
+    """
+    if not callable(function):
+        raise TypeError(f"sweep: function={function!r} must be a function that takes the grid's names as keywords.")
+    if executor is not None:
+        checks.instance(
+            executor, Executor, "sweep: executor", "a concurrent.futures executor, or Dask's get_executor()"
+        )
+    axes, show = _checked_grid(grid), None if progress is None else checks.flag(progress, "progress")
+    threads = None if threads is None else checks.whole(threads, "threads", low=1)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(exit_on_sigterm())
+        file = None
+        unsaved: dict[int, Outcome] = {}
+        if store is not None:
+            from .file import SweepFile
+
+            file = stack.enter_context(contextlib.closing(SweepFile(store, function, axes, overwrite, resume)))
+            stack.callback(file.add, unsaved)
+        outcomes = {row: each for row, each in file.outcomes.items() if not each.error} if file else {}
+        points = {row: point for row, point in enumerate(points_of(axes)) if row not in outcomes}
+        bar, due = stack.enter_context(Progress("Sweeping", len(points), "points", show)), 0.0
+        for arrival in stack.enter_context(contextlib.closing(_arrivals(function, points, executor, threads))):
+            if arrival:
+                row, outcome = arrival
+                outcomes[row] = unsaved[row] = _checked_outcome(outcome, points[row], is_stored=bool(file))
+                bar.advance(1)
+            if file and unsaved and time.monotonic() >= due:
+                file.add(unsaved)
+                unsaved.clear()
+                due = time.monotonic() + _COMMIT_SECONDS
+    table = Sweep(axes, outcomes)
+    for row, error in list(table.errors.items())[:1]:
+        summary = f"{len(table.errors)} of {len(table)} points failed; .errors has them all. The first is {points[row]}"
+        warnings.warn(f"{summary}:\n{error}", stacklevel=2)
+    return table
+
+
+def _checked_grid(grid: Any) -> Grid:
+    axes = {}
+    for name, values in checks.instance(grid, Mapping, "sweep: grid", "a dict of lists").items():  # type: ignore[type-abstract]
+        checks.name(name, "sweep: a name in the grid")
+        if isinstance(values, str | set | Mapping) or not isinstance(values, Iterable):
+            raise TypeError(f"sweep: grid[{name!r}]={values!r} must be a list of values.")
+        axes[name] = values.tolist() if getattr(values, "ndim", 0) == 1 else list(values)  # type: ignore[attr-defined]
+        if not axes[name]:
+            raise ValueError(f"sweep: grid[{name!r}] is empty; give at least one value.")
+    if (count := math.prod(map(len, axes.values()))) > MOST_POINTS:
+        raise ValueError(f"sweep: the grid has {count:,} points, past the limit of {MOST_POINTS:,}; split it.")
+    return axes
+
+
+def _checked_outcome(outcome: Outcome, point: dict[str, Any], is_stored: bool) -> Outcome:
+    try:
+        for name in point.keys() & named_results(outcome.result).keys() if not outcome.error else ():
+            if repr(tree.copied(named_results(outcome.result)[name], name)) != repr(tree.copied(point[name], name)):
+                raise TypeError(f"The result {name!r} has the name of a parameter; choose another.")
+        return outcome._replace(result=tree.copied(outcome.result, "The result")) if is_stored else outcome
+    except TypeError as error:
+        return outcome._replace(result=None, error=str(error))
+
+
+def _arrivals(function: Callable[..., Any], points: Points, executor: Executor | None, threads: int | None) -> Any:
+    if executor is not None:
+        return _from_executor(functools.partial(work_out, function, threads or 1, os.getpid()), points, executor)
+    cores = machine.usable_cores()
+    count = min(len(points), max(1, cores // (threads or 1)))
+    task = functools.partial(work_out, function, threads or cores // max(count, 1), os.getpid())
+    return _from_workers(task, points, count)
+
+
+def _from_executor(task: Task, points: Points, executor: Executor) -> Arrivals:
+    done: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
+    rows = {}
+    try:
+        for row, point in points.items():
+            rows[future := executor.submit(task, point)] = row
+            future.add_done_callback(done.put)
+        while rows:
+            future = _next_done(done)
+            yield future and (rows.pop(future), _outcome_of(future))
+    finally:
+        for future in rows:
+            future.cancel()
+
+
+def _from_workers(task: Task, points: Points, count: int) -> Arrivals:
+    done: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
+    waiting = list(reversed(points))
+    idle: list[Worker] = []
+    busy: dict[Future[Outcome], tuple[Worker, int]] = {}
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < count:
+                worker, row = idle.pop() if idle else Worker(task), waiting.pop()
+                busy[future := worker.submit(points[row])] = worker, row
+                future.add_done_callback(done.put)
+            if not (future := _next_done(done)):
+                yield None
+                continue
+            worker, row = busy.pop(future)
+            if isinstance(future.exception(), BrokenExecutor):
+                worker.close(is_busy=False)
+            else:
+                idle.append(worker)
+            yield row, _outcome_of(future)
+    finally:
+        for worker in (*idle, *(worker for worker, _ in busy.values())):
+            worker.close(is_busy=worker not in idle)
+
+
+def _next_done(done: queue.SimpleQueue[Future[Outcome]]) -> Any:
+    with contextlib.suppress(queue.Empty):
+        return done.get(timeout=_COMMIT_SECONDS)
+
+
+def _outcome_of(future: Future[Outcome]) -> Outcome:
+    try:
+        return future.result()
+    except Exception as error:
+        cause = "Its process died, perhaps for lack of memory. " * isinstance(error, BrokenExecutor)
+        return Outcome(None, f"{cause}{type(error).__name__}: {error}", math.nan)

@@ -1,0 +1,185 @@
+"""Running a function over a grid."""
+
+import functools
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+import fastnn as fnn
+from fastnn import machine
+from fastnn.sweeps import workers
+from processes import mpiexec
+
+GRID = {"scale": [0.05, 0.1], "seed": range(3)}
+
+
+def count_spikes(scale, seed):
+    spikes = fnn.Simulator(fnn.zoo.cuba(scale, seed=seed)).run(50).spikes["cells"]
+    return {"spikes": spikes.total, "first": spikes.times[:2], "cores": machine.usable_cores()}
+
+
+def assert_counted(table):
+    assert (table.columns, table.shape, table.finished) == (["scale", "seed", "spikes", "first", "cores"], (2, 3), True)
+    expected = [count_spikes(scale, seed) for scale in GRID["scale"] for seed in GRID["seed"]]
+    assert table["spikes"].tolist() == [each["spikes"] for each in expected]
+    np.testing.assert_array_equal(table["first"], [each["first"] for each in expected])
+    assert (table["seed"].tolist(), set(table["cores"])) == ([0, 1, 2, 0, 1, 2], {1})
+
+
+@pytest.mark.parametrize("broken_by_fork", [(), ("fastnn",)], ids=["forked", "started afresh"])
+def test_local_processes_fill_the_table_and_the_file(tmp_path, monkeypatch, broken_by_fork):
+    monkeypatch.setattr(workers, "_BROKEN_BY_FORK", broken_by_fork)
+    assert_counted(fnn.sweep(count_spikes, GRID, store=tmp_path / "sweep.h5", threads=1))
+    assert_counted(table := fnn.load(tmp_path / "sweep.h5"))
+    assert table.to_pandas().groupby("scale")["spikes"].sum().tolist() == table["spikes"].reshape(2, 3).sum(1).tolist()
+    offset = 5
+    assert fnn.sweep(lambda x: x + offset, {"x": np.arange(3)})["result"].tolist() == [5, 6, 7]
+
+
+def test_threads_and_dask_serve_as_executors():
+    from distributed import Client
+
+    with ThreadPoolExecutor(2) as executor:
+        assert_counted(fnn.sweep(count_spikes, GRID, executor=executor))
+    with Client(n_workers=2, processes=False, dashboard_address=None, host="127.0.0.1") as client:
+        assert_counted(fnn.sweep(count_spikes, GRID, executor=client.get_executor()))
+
+
+ON_RANKS = """
+import sys, fastnn as fnn
+from mpi4py.futures import MPIPoolExecutor
+from test_sweeps import GRID, count_spikes
+if __name__ == "__main__":
+    with MPIPoolExecutor() as executor:
+        fnn.sweep(count_spikes, GRID, executor=executor, store=sys.argv[1])
+"""
+
+
+def test_mpi_ranks_serve_as_an_executor(tmp_path):
+    (tmp_path / "script.py").write_text(ON_RANKS)
+    assert mpiexec(3, "-m", "mpi4py.futures", tmp_path / "script.py", tmp_path / "sweep.h5").wait(300) == 0
+    assert_counted(fnn.load(tmp_path / "sweep.h5"))
+
+
+def fragile(x, folder):
+    (Path(folder) / f"{x} {time.time_ns()}").touch()
+    if not (Path(folder) / "mended").exists():
+        if x == 2:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return {"y": 1 / x, "z": Path() if x == 3 else "fine"}
+    return {"y": -x, "z": "again"}
+
+
+def test_failed_points_lose_no_others_and_only_they_run_again(tmp_path):
+    options = {"function": functools.partial(fragile, folder=tmp_path), "grid": {"x": range(6)}}
+    with pytest.warns(UserWarning, match=r"(?s)3 of 6 points failed.*\{'x': 0\}.*in fragile.*ZeroDivisionError"):
+        table = fnn.sweep(**options, store=tmp_path / "sweep.h5")
+    np.testing.assert_array_equal(table["y"], [np.nan, 1, np.nan, np.nan, 0.25, 0.2])
+    assert (table["z"].tolist(), table.finished) == ([None, "fine", None, None, "fine", "fine"], False)
+    assert ("process died" in table.errors[2], "cannot keep" in table.errors[3]) == (True, True)
+    assert fnn.load(tmp_path / "sweep.h5").errors == table.errors
+    assert table.to_pandas()["error"].notna().sum() == 3
+    (tmp_path / "mended").touch()
+    assert fnn.sweep(**options, store=tmp_path / "sweep.h5")["y"].tolist() == [0, 1, -2, -3, 0.25, 0.2]
+    assert [len(list(tmp_path.glob(f"{x} *"))) for x in range(6)] == [2, 1, 2, 2, 1, 1]
+
+
+STALLING = """
+import json, os, sys, time, fastnn as fnn
+def point(x):
+    time.sleep(1000 * (x >= int(sys.argv[2])))
+    return int(sys.argv[2])
+print(json.dumps(fnn.sweep(point, {"x": range(8)}, store=sys.argv[1])["result"].tolist()))
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_a_killed_sweep_goes_on_where_it_stopped_and_leaves_no_workers(tmp_path, number):
+    path, command = tmp_path / "sweep.h5", [sys.executable, "-c", STALLING, tmp_path / "sweep.h5"]
+    with psutil.Popen([*command, "5"], stderr=subprocess.DEVNULL) as first:
+        while not (path.exists() and np.isfinite(fnn.load(path).seconds).sum() == 5):
+            time.sleep(0.05)
+        with pytest.raises(OSError, match="being written"):
+            fnn.sweep(abs, {"x": range(8)}, store=path)
+        children = first.children()
+        first.send_signal(number)
+    assert json.loads(subprocess.check_output([*command, "9"])) == [5] * 5 + [9] * 3
+    assert children
+    assert [each for each in psutil.wait_procs(children, 2)[1] if each.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_results_of_another_grid_or_function_are_not_taken_for_ours(tmp_path):
+    def double(x):
+        return 2 * x
+
+    def triple(x):
+        return 3 * x
+
+    grid, store = {"x": [1, np.nan]}, tmp_path / "sweep.h5"
+    fnn.sweep(double, grid, store=store)
+    with pytest.raises(FileExistsError, match="another grid"):
+        fnn.sweep(double, {"x": [1, 3]}, store=store)
+    with pytest.raises(FileExistsError, match="another function"):
+        fnn.sweep(triple, grid, store=store)
+    assert fnn.sweep(triple, grid, store=store, resume=True)["result"][0] == 2
+    assert fnn.sweep(triple, grid, store=store, overwrite=True)["result"][0] == 3
+    store.write_text("mine")
+    with pytest.raises(FileExistsError, match="exists already"):
+        fnn.sweep(double, grid, store=store)
+    assert store.read_text() == "mine"
+
+
+def test_a_result_may_repeat_a_parameter_but_not_hide_it():
+    with pytest.warns(UserWarning, match="name of a parameter"):
+        table = fnn.sweep(lambda x: {"x": 1, "y": x}, {"x": [1, 2]})
+    assert list(table) == [{"x": 1, "y": 1}, {"x": 2}]
+
+
+@pytest.mark.parametrize(
+    ("grid", "cause"),
+    [
+        ([1], "dict of lists"),
+        ({"x": 1}, "list of values"),
+        ({"x": "ab"}, "list of values"),
+        ({"x": []}, "empty"),
+        (dict.fromkeys("abc", range(1000)), "past the limit"),
+    ],
+)
+def test_a_wrong_grid_is_refused(grid, cause):
+    with pytest.raises((TypeError, ValueError), match=cause):
+        fnn.sweep(abs, grid)
+
+
+COMPILING = """
+import numpy as np, fastnn as fnn
+from numba.core import event
+from fastnn import machine
+from fastnn.engine.streams import draw
+def point(x):
+    with event.install_recorder("numba:compile") as compiled:
+        draw(fnn.Uniform(0, 1), 1, np.arange(1))
+    return bool(compiled.buffer)
+machine.usable_cores = lambda: 3
+print(fnn.sweep(point, {"x": range(3)})["result"].sum())
+"""
+
+
+def test_only_one_worker_compiles(tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert int(subprocess.check_output([sys.executable, "-c", COMPILING], env=environment)) == 1
+
+
+def test_a_sweep_of_format_version_1_opens_whole():
+    table = fnn.load(Path(__file__).parents[1] / "data" / "sweep_v1.h5")
+    assert (table.grid, list(table.errors)) == ({"x": [0, 1, 2], "name": ["é"]}, [0])
+    np.testing.assert_array_equal(table["inverse"], [np.nan, 1, 0.5])
+    np.testing.assert_array_equal(table["ramp"][1:], np.arange(20) * [[1], [2]])
