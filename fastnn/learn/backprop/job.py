@@ -1,0 +1,87 @@
+"""What a pass through a network is given."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fastnn_kernels.layers import structures
+
+Parameters = tuple[list[np.ndarray], ...]
+"""Each layer's weights, its biases, and any recurrent weights. Gradients and moments have this form too."""
+COEFS, INTERCEPTS, RECURRENT = range(3)
+
+REALS = (np.dtype(np.float64), np.dtype(np.float32))
+HIDDEN_ACTIVATIONS = ("identity", "logistic", "tanh", "relu")
+ACTIVATIONS = {
+    "identity": structures.IDENTITY,
+    "logistic": structures.LOGISTIC,
+    "tanh": structures.TANH,
+    "relu": structures.RELU,
+    "exp": structures.EXP,
+    "softmax": structures.SOFTMAX,
+}
+LOSSES = {"squared_error": structures.SQUARED_ERROR, "log_loss": structures.LOG_LOSS, "poisson": structures.POISSON}
+
+
+@dataclass
+class Data:
+    """Checked samples. A sequence has an output for each step, and any other sample has one."""
+
+    inputs: Any
+    samples: int
+    features: int
+    real: np.dtype
+    labels: np.ndarray | None = None
+    targets: np.ndarray | None = None
+    sample_weight: np.ndarray | None = None
+    """For each output."""
+    classes: np.ndarray | None = None
+    """Each sample's class, if it has just one."""
+
+    def outputs_of(self, samples: np.ndarray | None = None) -> Any:
+        """The outputs that count, as an index."""
+        return slice(None) if samples is None else samples
+
+    @property
+    def outputs(self) -> int:
+        return self.samples
+
+    def count(self, samples: np.ndarray) -> int:
+        """How many of their outputs count."""
+        return samples.size
+
+    def weigh(self, weights: np.ndarray) -> float:
+        """Give the samples these weights, scaled to a mean of 1, and return the mean that they had."""
+        self.sample_weight = (weights / weights.mean()).astype(self.real)
+        return float(weights.mean())
+
+
+@dataclass(frozen=True)
+class Descent:
+    """An optimiser's settings, under the names of the kernels' `Optimiser`."""
+
+    is_adam: bool
+    rate: float
+    beta_1: float
+    beta_2: float = 0.0
+    epsilon: float = 1.0
+    is_nesterov: bool = False
+
+
+STANDSTILL = Descent(is_adam=True, rate=0.0, beta_1=0.0)
+"""Moves nothing, and leaves the gradient as the first moment."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """Without a descent, it is to predict."""
+
+    out_activation: str
+    threads: int | None
+    descent: Descent | None = None
+    loss: str = "squared_error"
+    alpha: float = 0.0
+    batch: int | None = None
+    """By default, all the samples."""
+    masks: list[np.ndarray | None] = field(default_factory=list)

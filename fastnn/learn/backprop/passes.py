@@ -1,0 +1,281 @@
+"""Laying a network out for the kernels, and running passes over it on a team of threads."""
+
+import functools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import assert_all_finite
+
+from fastnn_kernels.barrier import make_barrier
+from fastnn_kernels.bundle import CACHE_LINE, aligned_zeros
+from fastnn_kernels.jit import callback
+from fastnn_kernels.layers import losses, optimisers, products
+from fastnn_kernels.layers.strips import PANEL
+from fastnn_kernels.layers.structures import (
+    BLOCK,
+    Layer,
+    Objective,
+    Operand,
+    Optimiser,
+    Product,
+    Schedule,
+    Share,
+    Worker,
+)
+
+from ... import machine, team
+from ...interrupts import DeferredInterrupt
+from .job import ACTIVATIONS, COEFS, INTERCEPTS, LOSSES, Data, Job, Parameters
+
+PRODUCT_SECONDS = 1.2e-11
+"""A guess at one multiplication and addition, for sharing out work."""
+_UPDATE_SECONDS = 1.5e-10
+_LEAST_SHARE_SECONDS = 2e-5
+"""With less to do in each piece, a thread would cost more in meetings than it saves."""
+_WORTH_WAKING_SECONDS = 3e-4
+_CALL_SECONDS = 0.05
+"""So often the kernels return, for Ctrl-C and the progress bar."""
+_WORTH_CHECKING_BYTES = 1e8
+
+
+@functools.lru_cache(64)
+def unit_lanes(units: int, real: np.dtype) -> np.ndarray:
+    """A row of whole strips, with 1 for each unit and 0 after them."""
+    width = CACHE_LINE // real.itemsize
+    return (np.arange(-(-units // width) * width) < units).astype(real)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The activity of some units, a row for each sample or step in hand."""
+
+    units: int
+    values: np.ndarray
+    deltas: np.ndarray
+    stride: int
+
+
+@dataclass(frozen=True)
+class _Slot:
+    """Where a matrix, and perhaps the biases that go with it, lie in a layer."""
+
+    layer: Layer
+    group: int
+    index: int
+
+    def _strips(self, field: str) -> np.ndarray:
+        return getattr(self.layer, field).reshape(self.layer.strips, -1, CACHE_LINE // self.layer.real.itemsize)
+
+    def write(self, field: str, matrix: np.ndarray, biases: Any = None) -> None:
+        strips = self._strips(field)
+        pairs = _pairs(strips[:, : len(matrix)], matrix)
+        for packed, plain in pairs + ([] if biases is None else _pairs(strips[:, -1:], biases[None])):
+            packed[:] = plain
+
+    def read(self, field: str, rows: slice) -> np.ndarray:
+        strips = self._strips(field)[:, rows]
+        matrix = np.empty((strips.shape[1], self.layer.units), strips.dtype)
+        for packed, plain in _pairs(strips, matrix):
+            plain[:] = packed
+        return matrix
+
+
+def _pairs(strips: np.ndarray, matrix: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Matching views of a matrix and its strips: the whole strips, and the rest."""
+    width = strips.shape[2]
+    whole, rest = divmod(matrix.shape[1], width)
+    pairs = [(strips[:whole].swapaxes(0, 1), matrix[:, : whole * width].reshape(len(matrix), whole, width))]
+    return [*pairs, (strips[whole, :, :rest], matrix[:, -rest:])] if rest else pairs
+
+
+class Passes(ABC):
+    """One job on one set of data. A subclass joins layers in `_build`, and names the kernel that runs them."""
+
+    kernel: Callable[[Any, Worker, int, int], int]
+
+    def __init__(self, parameters: Parameters, data: Data, job: Job) -> None:
+        self.data, self.job, self.real = data, job, data.real
+        self.width, self.learns = CACHE_LINE // self.real.itemsize, job.descent is not None
+        self.size = sum(array.size for group in parameters for array in group)
+        self._shapes = tuple([array.shape for array in group] for group in parameters)
+        self._slots: list[_Slot] = []
+
+        batch, seconds = min(job.batch or data.samples, data.samples), self._sample_seconds()
+        most_threads = machine.thread_count(job.threads) if seconds * data.samples > _WORTH_WAKING_SECONDS else 1
+        self.piece = min(batch, self._most_in_piece(most_threads))
+        self.piece_seconds = (
+            self.piece * seconds / self._windows() + self.learns * self.size * _UPDATE_SECONDS * self.piece / batch
+        )
+        self.threads = max(1, min(most_threads, int(self.piece_seconds / _LEAST_SHARE_SECONDS)))
+        self.schedule = Schedule(self.real, batch=batch, piece=self.piece, learns=self.learns)
+
+        self._network, output = self._build(parameters)
+        self._losses = np.zeros(output.values.size // output.stride)
+        self.predictions = np.empty((0 if self.learns else data.outputs, output.units), self.real)
+        barrier = make_barrier(self.threads)
+        self.workers = [self._worker(index, barrier, output) for index in range(self.threads)]
+        for slot in self._slots:
+            if slot.layer.mask.size:
+                slot.write("mask", job.masks[slot.index], np.ones(slot.layer.units))  # type: ignore[arg-type]
+        self.write("weights", parameters)
+
+    @abstractmethod
+    def _sample_seconds(self) -> float:
+        """A guess at the work for one sample."""
+
+    @abstractmethod
+    def _most_in_piece(self, threads: int) -> int:
+        """How many samples to have in hand at once."""
+
+    def _windows(self) -> float:
+        """In how many turns a piece is worked through."""
+        return 1
+
+    @abstractmethod
+    def _build(self, parameters: Parameters) -> tuple[Any, Rows]:
+        """The bundle that the kernel takes, and the output units."""
+
+    def zeros(self, size: int, dtype: Any = None) -> np.ndarray:
+        dtype = np.dtype(dtype or self.real)
+        if size * dtype.itemsize > _WORTH_CHECKING_BYTES:
+            machine.require_memory(size * dtype.itemsize, "The network", "Use smaller layers, batches or sequences.")
+        return aligned_zeros(size, dtype)
+
+    def rows(self, count: int, units: int, *, has_deltas: bool = True, strips: int = 0) -> Rows:
+        strips = strips or math.ceil(units / self.width)
+        stride = (strips | 1) * self.width  # odd, or a column would crowd into a few cache sets
+        return Rows(
+            units, self.zeros(count * stride), self.zeros(count * stride * (has_deltas and self.learns)), stride
+        )
+
+    def layer(self, index: int, source: Rows, target: Rows, activation: str, group: int = COEFS) -> Layer:
+        layer = self.weights(index, group, sends_back=source.deltas.size > 0)
+        layer.source, layer.source_deltas, layer.source_stride = source.values, source.deltas, source.stride
+        layer.outputs, layer.deltas, layer.stride = target.values, target.deltas, target.stride
+        layer.activation = ACTIVATIONS[activation]
+        return layer
+
+    def weights(self, index: int, group: int, *, sends_back: bool, is_spiking: bool = False) -> Layer:
+        """A layer without rows of activity. One that spikes is whole panels wide, and always stores its gradient."""
+        (inputs, units), width, learns = self._shapes[group][index], self.width, self.learns
+        strips = math.ceil(units / width / PANEL) * PANEL if is_spiking else math.ceil(units / width)
+        input_strips = math.ceil(inputs / width)
+        pitch, transposed_pitch = (input_strips * width + 1) * width, (strips * width + 1) * width
+        size, masks = strips * pitch, self.job.masks if group == COEFS else []
+        layer = Layer(
+            self.real,
+            inputs=inputs,
+            units=units,
+            strips=strips,
+            shares=self._shares(strips, PANEL if is_spiking else 1),
+            weights=self.zeros(size),
+            pitch=pitch,
+            has_bias=group == COEFS,
+            mask=self.zeros(size * bool(masks and masks[index] is not None)),
+        )
+        if learns:
+            layer.first_moment, layer.second_moment = self.zeros(size), self.zeros(size)
+            layer.gradient = self.zeros(size * (is_spiking or self.piece < self.schedule.batch))
+            layer.transposed = self.zeros(input_strips * transposed_pitch * sends_back)
+            layer.transposed_pitch, layer.squares = transposed_pitch, np.zeros(strips * math.ceil(inputs / BLOCK))
+        self._slots.append(_Slot(layer, group, index))
+        return layer
+
+    def _shares(self, strips: int, grain: int) -> list[Share]:
+        """To learn, threads keep to their own units, whose weights stay in their caches. Else they split the rows."""
+        splits_rows = not self.learns and self.piece >= BLOCK * self.threads
+        most = 1 if splits_rows else max(1, strips // max(grain, 2))
+        groups = max(count for count in range(1, min(most, self.threads) + 1) if self.threads % count == 0)
+        edges = [strips // grain * group // groups * grain for group in range(groups + 1)]
+        parts = self.threads // groups
+        return [
+            Share(self.real, first_strip=edges[group], stop_strip=edges[group + 1], part=part, parts=parts)
+            for group in range(groups)
+            for part in range(parts)
+        ]
+
+    def _worker(self, index: int, barrier: Any, output: Rows) -> Worker:
+        real, job, data = self.real, self.job, self.data
+        product = Product(real, **{name: Operand(real) for name in ("left", "right", "start", "out")})
+        objective = Objective(
+            real,
+            activation=ACTIVATIONS[job.out_activation],
+            loss=LOSSES[job.loss],
+            units=output.units,
+            is_unit=unit_lanes(output.units, real),
+            outputs=output.values,
+            deltas=output.deltas,
+            stride=output.stride,
+            losses=self._losses,
+            predictions=self.predictions,
+            **{
+                name: value
+                for name in ("labels", "targets", "sample_weight")
+                if (value := getattr(data, name)) is not None
+            },
+        )
+        _attach(product, products.run_product)
+        _attach(objective, losses.run_scoring if self.learns else losses.run_predicting)
+        worker = Worker(real, index=index, barrier=barrier, product=product, objective=objective)
+        worker.zeros, worker.ones = np.zeros(self.width, real), np.ones(1, real)
+        if job.descent is not None:
+            negligible = 1e3 * math.sqrt(np.finfo(real).tiny)
+            worker.optimiser = Optimiser(real, alpha=job.alpha, negligible=negligible, **vars(job.descent))
+            worker.scratch = self.zeros(BLOCK * PANEL * self.width)
+            _attach(worker.optimiser, optimisers.run_update)
+        return worker
+
+    def write(self, field: str, parameters: Parameters) -> None:
+        """Set the "weights", the "first_moment" or the "second_moment"."""
+        for slot in self._slots:
+            layer, matrix = slot.layer, parameters[slot.group][slot.index]
+            slot.write(field, matrix, parameters[INTERCEPTS][slot.index] if layer.has_bias else None)
+            if layer.mask.size:
+                getattr(layer, field)[layer.mask == 0] = 0
+            if field == "weights" and self.learns and layer.transposed.size:
+                optimisers.transpose_weights(layer)
+
+    def read(self, field: str) -> Parameters:
+        groups: Any = tuple(list(shapes) for shapes in self._shapes)
+        for slot in self._slots:
+            groups[slot.group][slot.index] = slot.read(field, slice(slot.layer.inputs))
+            if slot.layer.has_bias:
+                groups[INTERCEPTS][slot.index] = slot.read(field, slice(-1, None))[0]
+        return groups
+
+    def run(self, order: np.ndarray, advance: Callable[[float], None] | None = None) -> None:
+        """One pass over these samples. `advance` hears of each further share of it. Ctrl-C waits for a piece's end."""
+        self.schedule.order, position = order, 0
+        count, workers = max(1, int(_CALL_SECONDS * self.threads / self.piece_seconds)), self.workers
+        if self.learns:
+            for totals in (self._losses, *(slot.layer.squares for slot in self._slots)):
+                totals.fill(0)
+        while position < order.size:
+            with DeferredInterrupt():
+                reached = team.side_by_side(
+                    lambda k, start=position: self.kernel(self._network, workers[k], start, count),  # type: ignore[misc]
+                    self.threads,
+                )[0]
+            if any(worker.saw_non_finite for worker in workers):
+                assert_all_finite(self.data.inputs, input_name="X")
+            if advance is not None:
+                advance((reached - position) / order.size)
+            position = reached
+
+    def loss(self, order: np.ndarray, advance: Callable[[float], None] | None = None) -> float:
+        """Learn from these samples, and return their mean loss with the penalties."""
+        self.run(order, advance)
+        squares = sum(float(slot.layer.squares.sum()) for slot in self._slots)
+        return (float(self._losses.sum()) + self.job.alpha / 2 * squares) / self.data.count(order)
+
+    def predict(self, samples: np.ndarray | None = None) -> np.ndarray:
+        self.run(np.arange(self.data.samples) if samples is None else samples)
+        return self.predictions[self.data.outputs_of(samples)]
+
+
+def _attach(bundle: Any, routine: Callable[[Any, int], None]) -> None:
+    bundle.function = callback(routine, bundle._numba_type_).address

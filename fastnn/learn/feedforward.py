@@ -1,0 +1,61 @@
+"""Passes through a multilayer perceptron."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import assert_all_finite
+
+from fastnn_kernels.layers import direct, feedforward
+
+from .backprop.job import ACTIVATIONS, Data, Job, Parameters
+from .backprop.passes import PRODUCT_SECONDS, Passes, Rows, unit_lanes
+
+_ROWS_IN_PIECE = 288
+_ROW_SECONDS = 2e-8
+_DIRECT_ROWS = 12
+_DIRECT_PRODUCTS = 300_000
+"""Up to so many rows or products, the weights are used as they lie."""
+
+
+class FeedforwardPasses(Passes):
+    kernel = staticmethod(feedforward.run_pieces)
+
+    def __init__(self, parameters: Parameters, data: Data, job: Job, activation: str) -> None:
+        self._activation = activation
+        super().__init__(parameters, data, job)
+
+    def _sample_seconds(self) -> float:
+        return (self.size * PRODUCT_SECONDS * self.real.itemsize / 4 + _ROW_SECONDS) * (1 + 2 * self.learns)
+
+    def _most_in_piece(self, threads: int) -> int:
+        return _ROWS_IN_PIECE if self.learns else _ROWS_IN_PIECE // 3 * threads
+
+    def _build(self, parameters: Parameters) -> tuple[Any, Rows]:
+        X, coefs, layers = self.data.inputs, parameters[0], []
+        rows = self.rows(self.piece, self.data.features, has_deltas=False)
+        for index, coef in enumerate(coefs):
+            source, rows = rows, self.rows(self.piece, coef.shape[1])
+            layers.append(self.layer(index, source, rows, self._activation if index < len(coefs) - 1 else "identity"))
+        if isinstance(X, np.ndarray):
+            table = feedforward.Table(self.real, values=X)
+        else:
+            starts, columns = X.indptr.astype(np.int64), X.indices.astype(np.int64)
+            table = feedforward.Table(self.real, values=X.data, starts=starts, columns=columns)
+        return feedforward.Feedforward(self.real, schedule=self.schedule, table=table, layers=layers), rows
+
+
+def propagate(X: Any, parameters: Parameters, activation: str, out_activation: str, threads: int | None) -> np.ndarray:
+    """The last layer's outputs, for contiguous or CSR rows and in their precision."""
+    (coefs, intercepts), real, count = parameters, X.dtype, X.shape[0]
+    is_few = count <= _DIRECT_ROWS or count * sum(coef.size for coef in coefs) <= _DIRECT_PRODUCTS
+    if not (is_few and isinstance(X, np.ndarray)):
+        data = Data(X, count, X.shape[1], real)
+        return FeedforwardPasses(parameters, data, Job(out_activation, threads), activation).predict()
+    rows = X
+    for k, coef in enumerate(coefs):
+        lanes, kind = unit_lanes(coef.shape[1], real), activation if k < len(coefs) - 1 else out_activation
+        source, rows = rows, np.empty((count, lanes.size), real)
+        coef, intercept = np.ascontiguousarray(coef, real), np.ascontiguousarray(intercepts[k], real)
+        if not direct.apply_layer(source, coef, intercept, ACTIVATIONS[kind], lanes, rows):
+            assert_all_finite(X, input_name="X")
+    return rows[:, : coef.shape[1]]

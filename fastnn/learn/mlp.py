@@ -1,0 +1,179 @@
+"""Multilayer perceptrons, with scikit-learn's parameters, attributes and defaults."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .. import checks
+from .backprop.estimator import Backpropagating, glorot
+from .backprop.job import COEFS, HIDDEN_ACTIVATIONS, REALS, Data, Job, Parameters
+from .backprop.passes import Passes
+from .backprop.targets import Classifying, Regressing, check_length, require_targets
+from .feedforward import FeedforwardPasses, propagate
+
+
+@dataclass(eq=False, repr=False)
+class _Perceptron(Backpropagating):
+    hidden_layer_sizes: Any = (100,)
+    activation: str = "relu"
+    _: KW_ONLY
+    max_fun: int = 15000
+    loss: str = "squared_error"
+    output_activation: str = "auto"
+    masks: Any = None
+
+    _outputs_for: ClassVar[dict[str, tuple[str, ...]]]
+    """The output units that each loss goes with."""
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        self._choice("activation", *HIDDEN_ACTIVATIONS)
+        checks.whole(*self._named("max_fun"), low=1)
+        allowed = ("auto", *self._outputs_for[self._choice("loss", *self._outputs_for)])
+        checks.one_of(
+            self.output_activation, allowed, f"{type(self).__name__}: with loss={self.loss!r}, output_activation"
+        )
+
+    def _loss_name(self) -> str:
+        fitted = self.out_activation_
+        if fitted not in self._outputs_for[self.loss] or self.output_activation not in ("auto", fitted):
+            raise ValueError(
+                f"loss={self.loss!r} and output_activation={self.output_activation!r} do not go with the fitted "
+                f"{fitted} outputs; to change them, fit with warm_start=False."
+            )
+        return self.loss
+
+    def _table(self, X: Any, is_new: bool) -> Any:
+        """Contiguous or CSR floats. The kernels look for NaN in dense rows as they read them."""
+        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in REALS
+        if is_plain and "feature_names_in_" not in vars(self) and (is_new or X.shape[1] == self.n_features_in_):
+            if is_new:
+                self.n_features_in_ = X.shape[1]
+            return np.ascontiguousarray(X)
+        finite = scipy.sparse.issparse(X)
+        X = validate_data(self, X, accept_sparse="csr", dtype=REALS, order="C", ensure_all_finite=finite, reset=is_new)
+        if finite:
+            X.check_format()  # the kernels trust its indices
+        return X
+
+    def _samples(self, X: Any, is_new: bool) -> Data:
+        X = self._table(X, is_new)
+        X = X if is_new else X.astype(self._real, copy=False)
+        return Data(X, X.shape[0], X.shape[1], X.dtype)
+
+    def _initial(self, sizes: list[int], data: Data, random: np.random.RandomState) -> Parameters:
+        return glorot(sizes, self.activation, random)
+
+    def _passes(self, parameters: Parameters, data: Data, job: Job) -> Passes:
+        return FeedforwardPasses(parameters, data, job, self.activation)
+
+    def _masks(self, parameters: Parameters) -> list[np.ndarray | None]:
+        if self.masks is None:
+            return []
+        (given, what), shapes = self._named("masks"), [coef.shape for coef in parameters[COEFS]]
+        if not isinstance(given, list | tuple) or len(given) != len(shapes):
+            raise ValueError(f"{what} must be a list of {len(shapes)}, with None or a mask for each shape of {shapes}.")
+        return [None if mask is None else _mask(mask, shapes[k], f"{what}[{k}]") for k, mask in enumerate(given)]
+
+    def _prepare(self, X: Any) -> tuple[Any, Parameters]:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        if self.activation not in HIDDEN_ACTIVATIONS:
+            self._check_settings()
+        X = self._table(X, is_new=False)
+        return X if self._real == np.float32 else X.astype(np.float64, copy=False), self._parameters()
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        return propagate(*self._prepare(X), self.activation, self.out_activation_, self.threads)
+
+    def activations(self, X: Any) -> list[np.ndarray]:
+        """Every layer's outputs as (samples, units), from the input itself to the output layer."""
+        X, (coefs, intercepts) = self._prepare(X)
+        layers = [X]
+        for k, (coef, intercept) in enumerate(zip(coefs, intercepts, strict=True)):
+            kind = self.activation if k < len(coefs) - 1 else self.out_activation_
+            layers.append(np.ascontiguousarray(propagate(layers[-1], ([coef], [intercept]), kind, kind, self.threads)))
+        return layers
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _mask(given: Any, shape: tuple[int, ...], what: str) -> np.ndarray:
+    mask = given.toarray() if scipy.sparse.issparse(given) else np.asarray(given)
+    if mask.shape != shape:
+        raise ValueError(f"{what} has shape {mask.shape}; it must be {shape}, which is (inputs, units).")
+    if mask.dtype != bool and not np.isin(mask, (0, 1)).all():
+        raise ValueError(f"{what} must hold only True and False, or 1 and 0.")
+    return mask.astype(bool)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class MLPClassifier(_Perceptron, Classifying):
+    """A multilayer perceptron for classes or labels. It takes the parameters of scikit-learn's, and these.
+
+    `loss` is "log_loss" or "squared_error". `output_activation` is by default "softmax", or "logistic" for two classes
+    and for several labels; `output_activation="logistic", loss="squared_error"` is the textbook's network. `masks` has
+    None or a boolean (inputs, units) array for each layer, and False leaves that connection out. `batch_size` may also
+    be "full". `threads` limits the threads, which never change the result, and `progress` forces or hides the bar.
+    """
+
+    loss: str = "log_loss"
+
+    _outputs_for: ClassVar = {"log_loss": ("softmax", "logistic"), "squared_error": ("softmax", *HIDDEN_ACTIVATIONS)}
+
+    def _choose_outputs(self) -> tuple[str, int]:
+        count, kind = len(self.classes_), self.output_activation
+        if self._is_multilabel and kind == "softmax":
+            raise ValueError("output_activation='softmax' picks one class, and y has several labels; use 'logistic'.")
+        if kind == "auto":
+            kind = "logistic" if self._is_multilabel or count <= 2 else "softmax"
+        return kind, 1 if count == 2 and kind != "softmax" and not self._is_multilabel else count
+
+    def _read(self, X: Any, y: Any, *, is_new: bool, classes: Any = None) -> Data:
+        return self._label(self._samples(X, is_new), y, is_new, classes)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+class MLPRegressor(_Perceptron, Regressing):
+    """A multilayer perceptron for one or several values. It takes the parameters of scikit-learn's, and these.
+
+    `loss` is "squared_error", "poisson", or "log_loss" for targets from 0 to 1. `output_activation` is by default
+    "identity", "exp" or "logistic" to match. `masks`, `threads` and `progress` are as in `MLPClassifier`.
+    """
+
+    _outputs_for: ClassVar = {
+        "squared_error": (*HIDDEN_ACTIVATIONS, "exp"),
+        "poisson": ("exp",),
+        "log_loss": ("logistic",),
+    }
+
+    def _read(self, X: Any, y: Any, *, is_new: bool, classes: Any = None) -> Data:
+        data = self._samples(X, is_new)
+        require_targets(self, y)
+        if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype == data.real and np.isfinite(y).all()):
+            y = check_array(y, ensure_2d=False, dtype=data.real, input_name="y")
+            y = column_or_1d(y, warn=True) if y.ndim == 2 and y.shape[1] == 1 else y
+        check_length(y, data.samples)
+        if self.loss != "squared_error":
+            domain = checks.NON_NEGATIVE if self.loss == "poisson" else checks.PROBABILITY
+            domain.check(y, f"With loss={self.loss!r}, y")
+        if is_new:
+            is_auto = self.output_activation == "auto"
+            self.out_activation_ = self._outputs_for[self.loss][0] if is_auto else self.output_activation
+        return self._aim(data, y.reshape(len(y), -1), is_new)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each sample's value, or row of values."""
+        outputs = self._outputs(X)
+        return np.ascontiguousarray(outputs[:, 0] if self.n_outputs_ == 1 else outputs)

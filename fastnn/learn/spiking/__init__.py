@@ -1,0 +1,1 @@
+"""Spiking networks that are trained through time with surrogate gradients."""

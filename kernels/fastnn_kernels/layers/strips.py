@@ -1,0 +1,123 @@
+"""Strips: one cache line of reals, the unit in which layers are stored, loaded and shared out."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba.core import types
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
+
+from ..bundle import CACHE_LINE, Reals, element_pointer
+from ..jit import inner
+from ..lanes import Lanes
+
+PANEL = 4
+"""The strips that are worked on together, which is enough to hide the latency of their arithmetic."""
+HAS_WIDE_REGISTERS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+_WORD = ir.IntType(64)
+
+
+class View(NamedTuple):
+    """A matrix inside a flat array. `step` leads to a row's next strip, or its next element in a left factor."""
+
+    values: Reals
+    at: int
+    row_step: int
+    step: int
+
+
+@inner
+def shifted(view: View, rows: int, steps: int) -> View:
+    return View(view.values, view.at + rows * view.row_step + steps * view.step, view.row_step, view.step)
+
+
+def strip_type(container: Any, strips: int = 1) -> Lanes:
+    return Lanes(container.dtype, strips * CACHE_LINE * 8 // container.dtype.bitwidth)
+
+
+class Emitted:
+    """A `View` while code is being emitted."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, view: Any) -> None:
+        self._context, self._builder, self._container, self.strip = context, builder, kind[0], strip_type(kind[0])
+        self._values, self._at, self._row_step, self._step = (builder.extract_value(view, k) for k in range(4))
+
+    def _pointer(self, row: Any, step: Any, count: int) -> Any:
+        builder, index = self._builder, self._at
+        for number, distance in ((row, self._row_step), (step, self._step)):
+            index = builder.add(index, builder.mul(_WORD(number) if isinstance(number, int) else number, distance))
+        return element_pointer(self._context, builder, self._container, self._values, index, count)
+
+    def _strip_pointer(self, row: Any, strip: Any) -> Any:
+        vector = self._context.get_value_type(self.strip)
+        return self._builder.bitcast(self._pointer(row, strip, self.strip.count), vector.as_pointer())
+
+    def element(self, row: Any, column: Any) -> Any:
+        return self._builder.load(self._pointer(row, column, 1))
+
+    def load(self, row: Any, strip: Any) -> Any:
+        return self._builder.load(self._strip_pointer(row, strip), align=4)
+
+    def store(self, row: Any, strip: Any, value: Any) -> None:
+        self._builder.store(value, self._strip_pointer(row, strip), align=4)
+
+
+@contextlib.contextmanager
+def rolled_loop(builder: Any, count: Any) -> Iterator[Any]:
+    """Emit a loop that runs at least once, and that LLVM may not unroll: it would run out of registers."""
+    before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(body)
+    builder.position_at_end(body)
+    index = builder.phi(_WORD)
+    index.add_incoming(_WORD(0), before)
+    yield index
+    following = builder.add(index, _WORD(1))
+    index.add_incoming(following, builder.block)
+    hints = builder.module.add_metadata([body.name, builder.module.add_metadata(["llvm.loop.unroll.disable"])])
+    hints.operands = (hints, hints.operands[1])  # LLVM wants a loop's hints to begin with themselves
+    builder.cbranch(builder.icmp_signed("<", following, count), body, after).set_metadata("llvm.loop", hints)
+    builder.position_at_end(after)
+
+
+@intrinsic
+def strip_width(typing: Any, container: Any) -> Any:
+    """The elements in a strip of this span or array, as a constant."""
+    return types.int64(container), lambda *_: _WORD(strip_type(container).count)
+
+
+def _loader(strips: int) -> Any:
+    @intrinsic
+    def load_strips(typing: Any, container: Any, index: Any) -> Any:
+        lanes = strip_type(container, strips)
+
+        def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+            pointer = element_pointer(context, builder, container, arguments[0], arguments[1], count=lanes.count)
+            return builder.load(builder.bitcast(pointer, context.get_value_type(lanes).as_pointer()), align=4)
+
+        return lanes(container, types.int64), lower
+
+    return load_strips
+
+
+load_strip, load_panel = _loader(1), _loader(PANEL)
+
+
+@intrinsic
+def transpose(typing: Any, source: Any, target: Any) -> Any:
+    """Copy a square of one strip's width between two views, turning its rows into columns."""
+
+    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+        given, turned = (Emitted(context, builder, *each) for each in zip(sig.args, arguments, strict=True))
+        width, half = given.strip.count, given.strip.count // 2
+        positions = ir.VectorType(ir.IntType(32), width)
+        zips = [positions([first + k // 2 + k % 2 * width for k in range(width)]) for first in (0, half)]
+        rows = [given.load(row, 0) for row in range(width)]
+        for _ in range(half.bit_length()):
+            rows = [builder.shuffle_vector(rows[k], rows[k + half], order) for k in range(half) for order in zips]
+        for row, value in enumerate(rows):
+            turned.store(row, 0, value)
+        return context.get_dummy_value()
+
+    return types.void(source, target), lower

@@ -1,0 +1,169 @@
+"""The bundles that all passes share."""
+
+from typing import NamedTuple
+
+from ..barrier import Barrier
+from ..bundle import Bundle, Float64s, Int32s, Int64s, Reals
+from ..jit import inner
+
+IDENTITY, RELU, TANH, LOGISTIC, EXP, SOFTMAX = range(6)
+SQUARED_ERROR, LOG_LOSS, POISSON = range(3)
+BLOCK = 48
+"""The inputs whose weights are updated together, while their gradient is in the nearest cache."""
+
+
+class Region(NamedTuple):
+    first_row: int
+    stop_row: int
+    first_strip: int
+    stop_strip: int
+
+
+class Share(Bundle):
+    """A thread's strips of a layer, and its place among the threads that have the same."""
+
+    first_strip: int
+    stop_strip: int
+    part: int
+    parts: int
+
+
+class Layer(Bundle):
+    """Weights, with the rows of activity on both sides of them. What a pass does not need is empty."""
+
+    inputs: int
+    units: int
+    strips: int
+    activation: int
+    shares: list[Share]
+
+    weights: Reals
+    """Strip after strip of units. Each has a row for each input, zeros up to whole squares, and a row of biases."""
+    pitch: int
+    """The elements from one strip to the next."""
+    has_bias: int
+    mask: Reals
+    gradient: Reals
+    """Only for batches that come in several pieces."""
+    first_moment: Reals
+    second_moment: Reals
+    transposed: Reals
+    """Strip after strip of inputs, for sending deltas back."""
+    transposed_pitch: int
+    squares: Float64s
+    """For each strip and block, the squared weights summed over all updates."""
+
+    source: Reals
+    source_deltas: Reals
+    source_stride: int
+    outputs: Reals
+    deltas: Reals
+    """The loss's derivatives by the units' weighted sums."""
+    stride: int
+
+
+class Operand(Bundle):
+    values: Reals
+    at: int
+    row_step: int
+    step: int
+
+
+class Product(Bundle):
+    function: int
+    left: Operand
+    right: Operand
+    start: Operand
+    out: Operand
+    rows: int
+    strips: int
+
+
+class Optimiser(Bundle):
+    """Adam, or gradient descent whose momentum is `beta_1`. Each thread advances a copy of its own."""
+
+    function: int
+    is_adam: int
+    is_nesterov: int
+    rate: float
+    beta_1: float
+    beta_2: float
+    epsilon: float
+    alpha: float
+    negligible: float
+    """Smaller gradients count as zero, so that nothing decays into slow subnormal numbers."""
+    beta_1_power: float
+    beta_2_power: float
+    step_size: float
+    scale: float
+    """One over the number of targets in the batch."""
+    layer: Layer
+    """What is being updated, from `gradient` at `gradient_at`."""
+    strip: int
+    gradient: Reals
+    gradient_at: int
+
+
+class Objective(Bundle):
+    """The output units, and what they should give for each sample: a class in `labels`, or else a row of `targets`."""
+
+    function: int
+    activation: int
+    loss: int
+    units: int
+    is_unit: Reals
+    """1 for the lanes of a row that hold a unit, and 0 for the padding."""
+    outputs: Reals
+    """The weighted sums, where row r is for the sample `samples[at + r]`."""
+    deltas: Reals
+    stride: int
+    samples: Int64s
+    at: int
+    first_row: int
+    labels: Int32s
+    targets: Reals
+    sample_weight: Reals
+    losses: Float64s
+    """For each row, the total of all that it has held."""
+    predictions: Reals
+
+
+class Worker(Bundle):
+    """What one thread has to itself."""
+
+    index: int
+    barrier: Barrier
+    product: Product
+    optimiser: Optimiser
+    objective: Objective
+    scratch: Reals
+    """The gradient of one block and panel."""
+    zeros: Reals
+    ones: Reals
+    saw_non_finite: int
+
+
+class Schedule(Bundle):
+    """The samples in the order of their turns, in batches that are worked through in pieces."""
+
+    order: Int64s
+    batch: int
+    piece: int
+    learns: int
+    """Otherwise the pass only predicts."""
+
+
+class Piece(NamedTuple):
+    start: int
+    rows: int
+    opens: bool
+    closes: bool
+    batch_rows: int
+
+
+@inner
+def piece_at(schedule: Schedule, position: int) -> Piece:
+    batch_start = position - position % schedule.batch
+    batch_stop = min(batch_start + schedule.batch, schedule.order.size)
+    rows = min(schedule.piece, batch_stop - position)
+    return Piece(position, rows, position == batch_start, position + rows == batch_stop, batch_stop - batch_start)
