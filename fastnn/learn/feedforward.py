@@ -1,13 +1,16 @@
 """Passes through a multilayer perceptron."""
 
+import math
 from typing import Any
 
 import numpy as np
 from sklearn.utils import assert_all_finite
 
 from fastnn_kernels.layers import direct, feedforward
+from fastnn_kernels.layers.strips import PANEL
+from fastnn_kernels.layers.structures import BLOCK
 
-from .backprop.job import ACTIVATIONS, Data, Job, Parameters
+from .backprop.job import ACTIVATIONS, COEFS, Data, Job, Parameters
 from .backprop.passes import PRODUCT_SECONDS, Passes, Rows, unit_lanes
 
 _ROWS_IN_PIECE = 288
@@ -31,17 +34,24 @@ class FeedforwardPasses(Passes):
         return _ROWS_IN_PIECE if self.learns else _ROWS_IN_PIECE // 3 * threads
 
     def _build(self, parameters: Parameters) -> tuple[Any, Rows]:
-        X, coefs, layers = self.data.inputs, parameters[0], []
-        rows = self.rows(self.piece, self.data.features, has_deltas=False)
+        X, coefs, layers = self.data.inputs, parameters[COEFS], []
+        is_dense = isinstance(X, np.ndarray)
+        rows = self.table(X) if is_dense else self.rows(self.piece, self.data.features, has_deltas=False)
         for index, coef in enumerate(coefs):
             source, rows = rows, self.rows(self.piece, coef.shape[1])
             layers.append(self.layer(index, source, rows, self._activation if index < len(coefs) - 1 else "identity"))
-        if isinstance(X, np.ndarray):
-            table = feedforward.Table(self.real, values=X)
+        if self.learns and len(layers) > 1 and layers[-1].strips < PANEL and layers[-1].inputs > BLOCK:
+            layers[-1].partial_sums = self.zeros(math.ceil(layers[-1].inputs / BLOCK) * rows.values.size)
+        network = feedforward.Feedforward(self.real, schedule=self.schedule, layers=layers)
+        if is_dense:
+            layers[0].picks = self.order
         else:
-            starts, columns = X.indptr.astype(np.int64), X.indices.astype(np.int64)
-            table = feedforward.Table(self.real, values=X.data, starts=starts, columns=columns)
-        return feedforward.Feedforward(self.real, schedule=self.schedule, table=table, layers=layers), rows
+            network.values, network.starts, network.columns = (
+                X.data,
+                X.indptr.astype(np.int64),
+                X.indices.astype(np.int64),
+            )
+        return network, rows
 
 
 def propagate(X: Any, parameters: Parameters, activation: str, out_activation: str, threads: int | None) -> np.ndarray:

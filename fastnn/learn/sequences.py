@@ -104,7 +104,7 @@ class RecurrentPasses(Passes):
 
     def _build(self, parameters: Parameters) -> tuple[Any, Rows]:
         coefs, count, feedback = parameters[COEFS], self.piece * self._window, self._feedback
-        rows = [self.rows(count, self.data.features, has_deltas=False), *(self.rows(count, c.shape[1]) for c in coefs)]
+        rows = [self.table(self.data.inputs), *(self.rows(count, c.shape[1]) for c in coefs)]
         kinds = [feedback.activation] * (len(coefs) - 1) + ["identity"]
         layers, contexts = [self.layer(k, rows[k], rows[k + 1], kind) for k, kind in enumerate(kinds)], []
         for k, origin in enumerate(feedback.origins):
@@ -113,20 +113,20 @@ class RecurrentPasses(Passes):
             context.layer = self.layer(k, self.rows(count, units), rows[k + 1], "identity", RECURRENT)
             context.state, context.state_deltas = state.values, state.deltas
             contexts.append(context)
-        self._cursors = [
+        layers[0].picks = self.zeros(count, np.int64)
+        cursors = [
             recurrent.Cursor(self.real, row_starts=self.zeros(self._window + 1, np.int64)) for _ in range(self.threads)
         ]
         network = recurrent.Recurrent(
             self.real,
             schedule=self.schedule,
-            values=self.data.inputs,
             first_steps=self.data.first_steps,
             layers=layers,
             contexts=contexts,
             window=self._window,
             ends_only=self.data.ends_only,
-            places=self.zeros(count, np.int64),
-            cursors=self._cursors,
+            places=layers[0].picks,
+            cursors=cursors,
         )
         return network, rows[-1]
 

@@ -17,6 +17,7 @@ from fastnn_kernels.layers import losses, optimisers, products
 from fastnn_kernels.layers.strips import PANEL
 from fastnn_kernels.layers.structures import (
     BLOCK,
+    BLOCK_STRIPS,
     Layer,
     Objective,
     Operand,
@@ -34,12 +35,13 @@ from .job import ACTIVATIONS, COEFS, INTERCEPTS, LOSSES, Data, Job, Parameters
 PRODUCT_SECONDS = 1.2e-11
 """A guess at one multiplication and addition, for sharing out work."""
 _UPDATE_SECONDS = 1.5e-10
-_LEAST_SHARE_SECONDS = 2e-5
+_LEAST_SHARE_SECONDS = float(__import__("os").environ.get("LS", 2e-5))
 """With less to do in each piece, a thread would cost more in meetings than it saves."""
 _WORTH_WAKING_SECONDS = 3e-4
 _CALL_SECONDS = 0.05
 """So often the kernels return, for Ctrl-C and the progress bar."""
 _WORTH_CHECKING_BYTES = 1e8
+_COUNTING = np.arange(products.DEPTH, dtype=np.int64)
 
 
 @functools.lru_cache(64)
@@ -113,6 +115,9 @@ class Passes(ABC):
         self.threads = max(1, min(most_threads, int(self.piece_seconds / _LEAST_SHARE_SECONDS)))
         self.schedule = Schedule(self.real, batch=batch, piece=self.piece, learns=self.learns)
 
+        self.order = np.empty(data.samples, np.int64)
+        """The schedule's order is always the start of this."""
+
         self._network, output = self._build(parameters)
         self._losses = np.zeros(output.values.size // output.stride)
         self.predictions = np.empty((0 if self.learns else data.outputs, output.units), self.real)
@@ -148,9 +153,12 @@ class Passes(ABC):
     def rows(self, count: int, units: int, *, has_deltas: bool = True, strips: int = 0) -> Rows:
         strips = strips or math.ceil(units / self.width)
         stride = (strips | 1) * self.width  # odd, or a column would crowd into a few cache sets
-        return Rows(
-            units, self.zeros(count * stride), self.zeros(count * stride * (has_deltas and self.learns)), stride
-        )
+        size = count * stride
+        return Rows(units, self.zeros(size), self.zeros(size * (has_deltas and self.learns)), stride)
+
+    def table(self, values: np.ndarray) -> Rows:
+        """Rows of data, for a layer to pick from where they lie."""
+        return Rows(values.shape[1], values, np.empty(0, self.real), values.shape[1])
 
     def layer(self, index: int, source: Rows, target: Rows, activation: str, group: int = COEFS) -> Layer:
         layer = self.weights(index, group, sends_back=source.deltas.size > 0)
@@ -187,10 +195,10 @@ class Passes(ABC):
 
     def _shares(self, strips: int, grain: int) -> list[Share]:
         """To learn, threads keep to their own units, whose weights stay in their caches. Else they split the rows."""
-        splits_rows = not self.learns and self.piece >= BLOCK * self.threads
+        splits_rows = not self.learns and self.piece >= 24 * self.threads
         most = 1 if splits_rows else max(1, strips // max(grain, 2))
         groups = max(count for count in range(1, min(most, self.threads) + 1) if self.threads % count == 0)
-        edges = [strips // grain * group // groups * grain for group in range(groups + 1)]
+        edges = [(strips // grain * group + groups - 1) // groups * grain for group in range(groups + 1)]
         parts = self.threads // groups
         return [
             Share(self.real, first_strip=edges[group], stop_strip=edges[group + 1], part=part, parts=parts)
@@ -218,15 +226,17 @@ class Passes(ABC):
                 if (value := getattr(data, name)) is not None
             },
         )
-        _attach(product, products.run_product)
-        _attach(objective, losses.run_scoring if self.learns else losses.run_predicting)
+        product.masks = self.zeros(products.MASKS, np.int64)
+        product.counting = _COUNTING
+        _attach(product, function=products.run_product, dense=products.run_dense, sparse=products.run_sparse)
+        _attach(objective, function=losses.run_scoring if self.learns else losses.run_predicting)
         worker = Worker(real, index=index, barrier=barrier, product=product, objective=objective)
         worker.zeros, worker.ones = np.zeros(self.width, real), np.ones(1, real)
         if job.descent is not None:
             negligible = 1e3 * math.sqrt(np.finfo(real).tiny)
             worker.optimiser = Optimiser(real, alpha=job.alpha, negligible=negligible, **vars(job.descent))
-            worker.scratch = self.zeros(BLOCK * PANEL * self.width)
-            _attach(worker.optimiser, optimisers.run_update)
+            worker.scratch = self.zeros(BLOCK * BLOCK_STRIPS * self.width)
+            _attach(worker.optimiser, function=optimisers.run_update)
         return worker
 
     def write(self, field: str, parameters: Parameters) -> None:
@@ -249,7 +259,8 @@ class Passes(ABC):
 
     def run(self, order: np.ndarray, advance: Callable[[float], None] | None = None) -> None:
         """One pass over these samples. `advance` hears of each further share of it. Ctrl-C waits for a piece's end."""
-        self.schedule.order, position = order, 0
+        self.order[: order.size] = order
+        self.schedule.order, position = self.order[: order.size], 0
         count, workers = max(1, int(_CALL_SECONDS * self.threads / self.piece_seconds)), self.workers
         if self.learns:
             for totals in (self._losses, *(slot.layer.squares for slot in self._slots)):
@@ -277,5 +288,6 @@ class Passes(ABC):
         return self.predictions[self.data.outputs_of(samples)]
 
 
-def _attach(bundle: Any, routine: Callable[[Any, int], None]) -> None:
-    bundle.function = callback(routine, bundle._numba_type_).address
+def _attach(bundle: Any, **routines: Callable[[Any, int], None]) -> None:
+    for name, routine in routines.items():
+        setattr(bundle, name, callback(routine, bundle._numba_type_).address)

@@ -1,9 +1,11 @@
 """Lists of spikes, and sums over them, whose cost follows the spikes and not the zeros between them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ..bundle import Bundle, Int32s, Int64s
-from ..intrinsics import count_set_bits, lowest_set_bit
+from ..bundle import CACHE_LINE, Bundle, Int32s, Int64s
+from ..intrinsics import count_set_bits, lowest_set_bit, prefetch, prefetch_to_write
 from ..jit import inner, kernel
 from ..lanes import bits, store
 from .strips import View, load_strip, strip_width
@@ -16,11 +18,26 @@ class Events(Bundle):
     items: Int32s
 
 
+class Soon(NamedTuple):
+    """Addresses to fetch bit by bit during other work, since another core may hold them."""
+
+    start: int
+    stop: int
+    is_written: bool
+
+
 @inner
-def add_rows(out: View, start: View, table: View, events: Events, first: int, count: int) -> None:
+def add_rows(out: View, start: View, table: View, events: Events, first: int, count: int, soon: Soon) -> None:
     """In one panel, row r of `out` becomes that of `start` plus the rows of `table` in list `first + r`."""
     starts, items, values, step = events.starts, events.items, table.values, table.step
+    lines = (soon.stop - soon.start) // (CACHE_LINE * max(count, 1)) + (soon.stop > soon.start)
     for row in range(count):
+        for line in range(row * lines, (row + 1) * lines):
+            address = min(soon.start + line * CACHE_LINE, soon.stop - 1)
+            if soon.is_written:
+                prefetch_to_write(address)
+            else:
+                prefetch(address)
         at = start.at + row * start.row_step
         a, b = load_strip(start.values, at), load_strip(start.values, at + start.step)
         c, d = load_strip(start.values, at + 2 * start.step), load_strip(start.values, at + 3 * start.step)

@@ -1,59 +1,21 @@
-"""The matrix product, in tiles that stay in registers. It is compiled once, and called through its address."""
+"""The matrix product. Where its left factor has enough zeros it skips them, which changes no result."""
 
-import itertools
-from typing import Any
-
-from llvmlite import ir
-from numba.core import cgutils, types
-from numba.extending import intrinsic
-
-from ..intrinsics import call_llvm
+from ..bundle import Reals
+from ..intrinsics import address_of, count_set_bits, prefetch
 from ..jit import inner
-from ..lanes import broadcast
+from ..lanes import bits, loader, select, splat, store
 from .calls import call_back
-from .strips import HAS_WIDE_REGISTERS, PANEL, Emitted, View, rolled_loop, shifted
-from .structures import Operand, Product
+from .strips import View, shifted, strip_width
+from .structures import Factor, Operand, Product
+from .tiles import ROW_STRIPS, TILE_ROWS, TILE_STRIPS, Terms, dense_tile, sparse_tile
 
-_TILE_ROWS = 6
-_TILE_STRIPS = PANEL if HAS_WIDE_REGISTERS else 1
-_DEPTH = 1024
-"""So many rows of a panel stay in the second cache."""
-
-
-def _emit_tile(builder: Any, views: list[Emitted], depth: Any, rows: int, strips: int) -> None:
-    left, right, start, out = views
-    name = f"llvm.fmuladd.v{out.strip.count}f{out.strip.dtype.bitwidth}"
-    places = itertools.product(range(rows), range(strips))
-    sums = {place: cgutils.alloca_once_value(builder, start.load(*place)) for place in places}
-    with rolled_loop(builder, depth) as k:
-        weights = [right.load(k, strip) for strip in range(strips)]
-        for row in range(rows):
-            factor = broadcast(builder, left.element(row, k), out.strip.count)
-            for strip, weight in enumerate(weights):
-                total = sums[row, strip]
-                builder.store(call_llvm(builder, name, factor.type, factor, weight, builder.load(total)), total)
-    for place, total in sums.items():
-        out.store(*place, builder.load(total))
-
-
-@intrinsic
-def _tile(typing: Any, left: Any, right: Any, start: Any, out: Any, depth: Any, rows: Any, strips: Any) -> Any:
-    """Each shape of tile has a loop of its own."""
-
-    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
-        views = [Emitted(context, builder, *each) for each in zip(sig.args[:4], arguments[:4], strict=True)]
-        word, done = ir.IntType(64), builder.append_basic_block()
-        shapes = builder.switch(builder.add(builder.mul(arguments[5], word(_TILE_STRIPS)), arguments[6]), done)
-        for height, width in itertools.product(range(1, _TILE_ROWS + 1), range(1, _TILE_STRIPS + 1)):
-            block = builder.append_basic_block()
-            shapes.add_case(word(height * _TILE_STRIPS + width), block)
-            builder.position_at_end(block)
-            _emit_tile(builder, views, arguments[4], height, width)
-            builder.branch(done)
-        builder.position_at_end(done)
-        return context.get_dummy_value()
-
-    return types.void(left, right, start, out, types.int64, types.int64, types.int64), lower
+DEPTH = 1024
+"""The terms that a tile takes at once. So many rows of a panel stay in the second cache."""
+MASKS = 16
+_WORD = 64
+_WORTH_A_LOOK = 4096
+_ROWS_AHEAD = 8
+_load_word, _load_few = loader(_WORD), loader(MASKS)
 
 
 @inner
@@ -61,22 +23,104 @@ def _view(operand: Operand) -> View:
     return View(operand.values, operand.at, operand.row_step, operand.step)
 
 
-def run_product(product: Product, depth: int) -> None:
-    left, right, out = _view(product.left), _view(product.right), _view(product.out)
-    for strip in range(0, product.strips, _TILE_STRIPS):
-        start = _view(product.start)
-        for k in range(0, depth, _DEPTH):
-            for row in range(0, product.rows, _TILE_ROWS):
-                _tile(
-                    shifted(left, row, k),
-                    shifted(right, k, strip),
-                    shifted(start, row, strip),
-                    shifted(out, row, strip),
-                    min(_DEPTH, depth - k),
-                    min(_TILE_ROWS, product.rows - row),
-                    min(_TILE_STRIPS, product.strips - strip),
-                )
+@inner
+def _factor(product: Product) -> Factor:
+    left = product.left
+    return Factor(left.values, left.at, left.row_step, product.picks, product.first_pick, product.is_turned != 0)
+
+
+@inner
+def _line(left: Factor, line: int) -> int:
+    """Where a line of the factor begins."""
+    return left.at + (left.picks[left.first_pick + line] if left.picks.size else line) * left.stride
+
+
+@inner
+def _terms(product: Product, left: Factor, row: int, k: int) -> Terms:
+    """The factor from a row and a term on."""
+    (line, along), counting = (k, row) if left.is_turned else (row, k), product.counting
+    at, picks, first = left.at + along, left.picks, left.first_pick + line
+    if not picks.size:
+        at, picks, first = at + line * left.stride, counting, 0
+    if left.is_turned:
+        return Terms(left.values, at, 1, left.stride, counting, 0, picks, first)
+    return Terms(left.values, at, left.stride, 1, picks, first, counting, 0)
+
+
+@inner
+def _fetch(left: Factor, line: int, k: int, count: int) -> None:
+    """Picked lines lie anywhere in memory, where the processor cannot guess them."""
+    at = _line(left, line) + k
+    for offset in range(0, count + 1, strip_width(left.values)):
+        prefetch(address_of(left.values, at + offset))
+
+
+@inner
+def _is_worth_skipping(left: Factor, rows: int, depth: int, strips: int) -> bool:
+    """Judged from samples along the diagonal. A narrow row waits for each sum, so it needs more zeros to gain."""
+    lines, length = (depth, rows) if left.is_turned else (rows, depth)
+    if depth < MASKS or length < (MASKS if left.is_turned else _WORD):
+        return False
+    zeros = 0
+    for k in range(MASKS):
+        at = _line(left, lines * k // MASKS) + (length - MASKS) * k // MASKS
+        zeros += count_set_bits(bits(_load_few(left.values, at) == 0))
+    return 1 - zeros / MASKS**2 < 0.7 * min(strips, ROW_STRIPS) / ROW_STRIPS
+
+
+@inner
+def _mask_columns(product: Product, left: Factor, row: int, k: int, terms: int) -> None:
+    """Mark the nonzero terms of several rows of a turned factor."""
+    masks = splat(_load_few(product.masks, 0), 0)
+    for term in range(terms):
+        masks = select(_load_few(left.values, _line(left, k + term) + row) == 0, masks, masks | (1 << term))
+    store(product.masks, 0, masks)
+
+
+def run_sparse(product: Product, depth: int) -> None:
+    left, right, out, rows, masked = _factor(product), _view(product.right), _view(product.out), product.rows, 0
+    for strip in range(0, product.strips, ROW_STRIPS):
+        start, strips = _view(product.start), min(ROW_STRIPS, product.strips - strip)
+        for k in range(0, depth, _WORD):  # these rows of the right factor stay in the nearest cache
+            terms, weights = min(_WORD, depth - k), shifted(right, k, strip)
+            for row in range(rows):
+                if left.is_turned:
+                    if row % MASKS == 0:
+                        masked = min(row, rows - MASKS)
+                        _mask_columns(product, left, masked, k, terms)
+                    mask = product.masks[row - masked]
+                else:  # the last word reaches back, so that nothing is read past a line's end
+                    nonzero = ~bits(_load_word(left.values, _line(left, row) + k + terms - _WORD) == 0)
+                    mask = nonzero >> (_WORD - terms) & ((2 << (terms - 1)) - 1)
+                    later = row + _ROWS_AHEAD
+                    if later < rows:
+                        _fetch(left, later, k, _WORD)
+                    else:
+                        _fetch(left, min(later - rows, row), k + _WORD, _WORD)
+                factors = _terms(product, left, row, k)
+                sparse_tile(shifted(out, row, strip), shifted(start, row, strip), factors, weights, mask, 1, strips)
             start = out
+
+
+def run_dense(product: Product, depth: int) -> None:
+    left, right, out, rows = _factor(product), _view(product.right), _view(product.out), product.rows
+    for strip in range(0, product.strips, TILE_STRIPS):
+        start, strips = _view(product.start), min(TILE_STRIPS, product.strips - strip)
+        height = TILE_ROWS[strips - 1]
+        for k in range(0, depth, DEPTH):
+            terms, weights = min(DEPTH, depth - k), shifted(right, k, strip)
+            for row in range(0, rows, height):
+                if left.picks.size and not (left.is_turned or strip):
+                    for later in range(row + height, min(rows, row + 2 * height)):
+                        _fetch(left, later, k, min(terms, 2 * _WORD))
+                to, factors = shifted(out, row, strip), _terms(product, left, row, k)
+                dense_tile(to, shifted(start, row, strip), factors, weights, terms, min(height, rows - row), strips)
+            start = out
+
+
+def run_product(product: Product, depth: int) -> None:
+    skips = _is_worth_skipping(_factor(product), product.rows, depth, product.strips)
+    call_back(product.sparse if skips else product.dense, product, depth)
 
 
 @inner
@@ -85,11 +129,19 @@ def _aim(operand: Operand, view: View) -> None:
 
 
 @inner
-def multiply(product: Product, out: View, start: View, left: View, right: View, shape: tuple[int, int, int]) -> None:
-    """out = start + left right, where `shape` has the rows, the depth of each sum (at least 1) and the strips."""
+def multiply(product: Product, out: View, start: View, left: Factor, right: View, shape: tuple[int, int, int]) -> None:
+    """out = start + left right, where `shape` has the rows, the terms of each sum (at least 1) and the strips."""
     _aim(product.out, out)
     _aim(product.start, start)
-    _aim(product.left, left)
     _aim(product.right, right)
+    product.left.values, product.left.at, product.left.row_step = left.values, left.at, left.stride
+    product.picks, product.first_pick, product.is_turned = left.picks, left.first_pick, left.is_turned
     product.rows, depth, product.strips = shape
-    call_back(product.function, product, depth)
+    is_large = product.rows * depth * product.strips >= _WORTH_A_LOOK
+    call_back(product.function if is_large else product.dense, product, depth)
+
+
+@inner
+def plain(product: Product, values: Reals, at: int, stride: int) -> Factor:
+    """A left factor whose rows lie one after another."""
+    return Factor(values, at, stride, product.no_picks, 0, False)

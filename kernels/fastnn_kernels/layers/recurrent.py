@@ -9,7 +9,6 @@ from ..bundle import Bundle, Int64s, Reals
 from ..jit import inner, kernel
 from ..lanes import fma, store
 from .dense import activate, apply_slopes, learn, send_back, weigh
-from .feedforward import copy_row
 from .losses import conclude
 from .optimisers import begin_update
 from .strips import View, load_strip, strip_width
@@ -43,9 +42,8 @@ class Cursor(Bundle):
 
 class Recurrent(Bundle):
     schedule: Schedule
-    values: Reals
     first_steps: Int64s
-    """Where each sequence begins among the rows of `values`."""
+    """Where each sequence begins among the rows of the data."""
     layers: list[Layer]
     contexts: list[Context]
     """Context k feeds layer k."""
@@ -53,7 +51,7 @@ class Recurrent(Bundle):
     ends_only: int
     """Only a sequence's last step has a target. Sequences then end together, instead of starting together."""
     places: Int64s
-    """For each packed row, its row of `values`."""
+    """For each packed row, its row of the data, which the first layer picks."""
     cursors: list[Cursor]
 
 
@@ -145,7 +143,7 @@ def _backward(network: Recurrent, worker: Worker, cursor: Cursor, row: int, rows
 @inner
 def _run_window(network: Recurrent, worker: Worker, cursor: Cursor, piece: Piece, steps: int) -> None:
     order, longest = network.schedule.order, _length(network, piece.start)
-    first, last, running = network.layers[0], network.layers[len(network.layers) - 1], 0
+    last, running = network.layers[len(network.layers) - 1], 0
     for k in range(steps):
         step = cursor.step + k
         needed = longest - step if network.ends_only else step + 1
@@ -161,9 +159,6 @@ def _run_window(network: Recurrent, worker: Worker, cursor: Cursor, piece: Piece
                 network.first_steps[sample + 1] - needed if network.ends_only else network.first_steps[sample] + step
             )
             network.places[row + each] = place
-            copy_row(
-                first.source, (row + each) * first.source_stride, network.values, place * first.inputs, first.inputs
-            )
         _forward(network, worker, cursor, row, rows)
         if not network.ends_only:
             conclude(worker.objective, network.places, 0, row, row + rows)

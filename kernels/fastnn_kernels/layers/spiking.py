@@ -6,10 +6,11 @@ the spikes of all the samples, sorted by sender.
 
 from ..barrier import meet
 from ..bundle import Bundle, Int64s, Reals
+from ..intrinsics import address_of
 from ..jit import inner, kernel
 from ..lanes import splat, store, total
-from .dense import learn, part_of, send_back, weigh
-from .events import add_rows, list_bits
+from .dense import learn, ones, part_of, send_back, weigh
+from .events import Soon, add_rows, list_bits
 from .losses import conclude
 from .neurons import (
     BIAS,
@@ -25,7 +26,7 @@ from .neurons import (
     unwind,
 )
 from .optimisers import begin_update, rows_of_block, update, weight_blocks
-from .products import multiply
+from .products import multiply, plain
 from .strips import PANEL, View, load_panel, load_strip, shifted, strip_width
 from .structures import BLOCK, Layer, Piece, Region, Schedule, Worker, piece_at
 
@@ -59,6 +60,14 @@ def _first_list(network: Spiking, projection: Projection, sample: int, slot: int
 
 
 @inner
+def _deltas_soon(cells: Population, panel: int, row: int, rows: int, is_written: bool) -> Soon:
+    size = PANEL * strip_width(cells.deltas)
+    at = panel * cells.panel_pitch + row * size
+    stop = max(at, min(at + rows * size, cells.deltas.size))
+    return Soon(address_of(cells.deltas, at), address_of(cells.deltas, stop), is_written)
+
+
+@inner
 def _note_spikes(cells: Population, thread: int, sample: int, slot: int, first: int, stop: int) -> None:
     scratch, starts, items, raster = cells.scratch[thread], cells.spikes.starts, cells.spikes.items, cells.raster
     longest, size = scratch.longest, PANEL * strip_width(scratch.state)
@@ -81,17 +90,16 @@ def _forward(network: Spiking, cells: Population, worker: Worker, sample: int, s
         for k in range(PANEL):
             biases = load_strip(feed.weights, (panel * PANEL + k + 1) * feed.pitch - width)
             store(scratch.state, state_at(scratch, panel, BIAS) + k * width, biases)
-    stretch = 1 if len(cells.projections) > 1 else steps
+    stretch, zeros = 1 if len(cells.projections) > 1 else steps, View(worker.zeros, 0, 0, 0)
     for step in range(0, steps, stretch):
         for panel in range(cells.panels):
             inputs = View(scratch.voltage, (panel * network.longest + step) * PANEL * width, PANEL * width, width)
+            soon = _deltas_soon(cells, panel, slot * network.longest + step, stretch, True)
             for k in range(len(cells.projections) if step else 1):
                 projection = cells.projections[k]
                 layer, first = projection.weights, _first_list(network, projection, sample, slot) + step - k
                 weights = View(layer.weights, panel * PANEL * layer.pitch, width, layer.pitch)
-                add_rows(
-                    inputs, inputs if k else View(worker.zeros, 0, 0, 0), weights, projection.spikes, first, stretch
-                )
+                add_rows(inputs, inputs if k else zeros, weights, projection.spikes, first, stretch, soon)
             integrate(network.dynamics, scratch, panel, step, step + stretch)
         _note_spikes(cells, worker.index, sample, slot, step, step + stretch)
 
@@ -102,7 +110,7 @@ def _pull(worker: Worker, out: View, adds: bool, cells: Population, layer: Layer
     width = strip_width(layer.weights)
     size, strips = PANEL * width, (layer.inputs + width - 1) // width
     for panel in range(cells.panels):
-        deltas = View(cells.deltas, panel * cells.panel_pitch + row * size, size, 1)
+        deltas = plain(worker.product, cells.deltas, panel * cells.panel_pitch + row * size, size)
         weights = View(layer.transposed, panel * size * width, width, layer.transposed_pitch)
         start = out if adds or panel else View(worker.zeros, 0, 0, 0)
         multiply(worker.product, out, start, deltas, weights, (rows, min(size, cells.units - panel * size), strips))
@@ -205,18 +213,21 @@ def _learn(network: Spiking, cells: Population, projection: Projection, worker: 
     first_block, stop_block = part_of(blocks, share.part, share.parts)
     first, stop, size = first_block * BLOCK, min(stop_block * BLOCK, layer.inputs), PANEL * width
     stop_block += layer.has_bias and stop_block == blocks
+    groups = (piece.rows + network.group - 1) // network.group
     for strip in range(share.first_strip, share.stop_strip, PANEL):
         sums = View(layer.gradient, strip * layer.pitch + first * width, width, layer.pitch)
         deltas = View(cells.deltas, strip // PANEL * cells.panel_pitch, size, width)
-        for group in range((piece.rows + network.group - 1) // network.group):
+        for group in range(groups):
+            rows = network.group * network.longest
+            soon = _deltas_soon(cells, strip // PANEL + (group + 1) // groups, (group + 1) % groups * rows, rows, False)
             lists = group * (layer.inputs + 2) + first
             start = zeros if piece.opens and not group else sums
-            add_rows(sums, start, deltas, projection.by_sender, lists, stop - first)
+            add_rows(sums, start, deltas, projection.by_sender, lists, stop - first, soon)
         if stop_block > blocks:
             biases = View(layer.gradient, (strip + 1) * layer.pitch - width, 0, layer.pitch)
             by_sample = View(cells.bias_deltas, strip * width, cells.panels * size, width)
             start = zeros if piece.opens else biases
-            multiply(worker.product, biases, start, View(worker.ones, 0, 0, 0), by_sample, (1, piece.rows, PANEL))
+            multiply(worker.product, biases, start, ones(worker), by_sample, (1, piece.rows, PANEL))
         for each in range(strip, min(strip + PANEL, (layer.units + width - 1) // width) if piece.closes else 0):
             for block in range(first_block, stop_block):
                 at = each * layer.pitch + rows_of_block(layer, block)[0] * width

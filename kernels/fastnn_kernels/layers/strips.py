@@ -1,12 +1,9 @@
 """Strips: one cache line of reals, the unit in which layers are stored, loaded and shared out."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba.core import types
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from ..bundle import CACHE_LINE, Reals, element_pointer
@@ -15,12 +12,11 @@ from ..lanes import Lanes
 
 PANEL = 4
 """The strips that are worked on together, which is enough to hide the latency of their arithmetic."""
-HAS_WIDE_REGISTERS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 _WORD = ir.IntType(64)
 
 
 class View(NamedTuple):
-    """A matrix inside a flat array. `step` leads to a row's next strip, or its next element in a left factor."""
+    """A matrix inside a flat array. `step` leads to a row's next strip."""
 
     values: Reals
     at: int
@@ -37,48 +33,32 @@ def strip_type(container: Any, strips: int = 1) -> Lanes:
     return Lanes(container.dtype, strips * CACHE_LINE * 8 // container.dtype.bitwidth)
 
 
+def word(number: Any) -> Any:
+    return _WORD(number) if isinstance(number, int) else number
+
+
 class Emitted:
     """A `View` while code is being emitted."""
 
     def __init__(self, context: Any, builder: Any, kind: Any, view: Any) -> None:
-        self._context, self._builder, self._container, self.strip = context, builder, kind[0], strip_type(kind[0])
+        self.context, self.builder, self._container, self.strip = context, builder, kind[0], strip_type(kind[0])
         self._values, self._at, self._row_step, self._step = (builder.extract_value(view, k) for k in range(4))
 
-    def _pointer(self, row: Any, step: Any, count: int) -> Any:
-        builder, index = self._builder, self._at
+    def pointer(self, row: Any, step: Any, count: int) -> Any:
+        builder, index = self.builder, self._at
         for number, distance in ((row, self._row_step), (step, self._step)):
-            index = builder.add(index, builder.mul(_WORD(number) if isinstance(number, int) else number, distance))
-        return element_pointer(self._context, builder, self._container, self._values, index, count)
+            index = builder.add(index, builder.mul(word(number), distance))
+        return element_pointer(self.context, builder, self._container, self._values, index, count)
 
     def _strip_pointer(self, row: Any, strip: Any) -> Any:
-        vector = self._context.get_value_type(self.strip)
-        return self._builder.bitcast(self._pointer(row, strip, self.strip.count), vector.as_pointer())
-
-    def element(self, row: Any, column: Any) -> Any:
-        return self._builder.load(self._pointer(row, column, 1))
+        vector = self.context.get_value_type(self.strip)
+        return self.builder.bitcast(self.pointer(row, strip, self.strip.count), vector.as_pointer())
 
     def load(self, row: Any, strip: Any) -> Any:
-        return self._builder.load(self._strip_pointer(row, strip), align=4)
+        return self.builder.load(self._strip_pointer(row, strip), align=4)
 
     def store(self, row: Any, strip: Any, value: Any) -> None:
-        self._builder.store(value, self._strip_pointer(row, strip), align=4)
-
-
-@contextlib.contextmanager
-def rolled_loop(builder: Any, count: Any) -> Iterator[Any]:
-    """Emit a loop that runs at least once, and that LLVM may not unroll: it would run out of registers."""
-    before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
-    builder.branch(body)
-    builder.position_at_end(body)
-    index = builder.phi(_WORD)
-    index.add_incoming(_WORD(0), before)
-    yield index
-    following = builder.add(index, _WORD(1))
-    index.add_incoming(following, builder.block)
-    hints = builder.module.add_metadata([body.name, builder.module.add_metadata(["llvm.loop.unroll.disable"])])
-    hints.operands = (hints, hints.operands[1])  # LLVM wants a loop's hints to begin with themselves
-    builder.cbranch(builder.icmp_signed("<", following, count), body, after).set_metadata("llvm.loop", hints)
-    builder.position_at_end(after)
+        self.builder.store(value, self._strip_pointer(row, strip), align=4)
 
 
 @intrinsic

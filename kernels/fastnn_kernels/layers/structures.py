@@ -8,8 +8,8 @@ from ..jit import inner
 
 IDENTITY, RELU, TANH, LOGISTIC, EXP, SOFTMAX = range(6)
 SQUARED_ERROR, LOG_LOSS, POISSON = range(3)
-BLOCK = 48
-"""The inputs whose weights are updated together, while their gradient is in the nearest cache."""
+BLOCK, BLOCK_STRIPS = 64, 8
+"""The inputs and strips whose weights are updated together, while their gradient is in the nearest cache."""
 
 
 class Region(NamedTuple):
@@ -53,13 +53,30 @@ class Layer(Bundle):
     squares: Float64s
     """For each strip and block, the squared weights summed over all updates."""
 
+    partial_sums: Reals
+    """For a layer too narrow to share by units: what each block of inputs adds, in rows like `outputs`."""
+
     source: Reals
+    picks: Int64s
+    """Unless it is empty, row r of the source is `picks[worker.position + r]`."""
     source_deltas: Reals
     source_stride: int
     outputs: Reals
     deltas: Reals
     """The loss's derivatives by the units' weighted sums."""
     stride: int
+
+
+class Factor(NamedTuple):
+    """The left factor of a product, made of contiguous lines. They are its rows or, if it is turned, its columns."""
+
+    values: Reals
+    at: int
+    stride: int
+    picks: Int64s
+    """Unless it is empty, line k is the one numbered `picks[first_pick + k]`."""
+    first_pick: int
+    is_turned: bool
 
 
 class Operand(Bundle):
@@ -71,7 +88,16 @@ class Operand(Bundle):
 
 class Product(Bundle):
     function: int
+    dense: int
+    sparse: int
+    masks: Int64s
+    counting: Int64s
+    """0, 1, 2 and so on."""
+    no_picks: Int64s
     left: Operand
+    picks: Int64s
+    first_pick: int
+    is_turned: int
     right: Operand
     start: Operand
     out: Operand
@@ -132,12 +158,13 @@ class Worker(Bundle):
     """What one thread has to itself."""
 
     index: int
+    position: int
     barrier: Barrier
     product: Product
     optimiser: Optimiser
     objective: Objective
     scratch: Reals
-    """The gradient of one block and panel."""
+    """The gradient of one block."""
     zeros: Reals
     ones: Reals
     saw_non_finite: int
