@@ -1,0 +1,73 @@
+"""The online rule: each row in turn pulls its winner, and the winner's neighbours, toward itself."""
+
+import math
+
+import numpy as np
+
+from fastnn_kernels.barrier import FLAG_STRIDE, make_barrier
+from fastnn_kernels.bundle import aligned_zeros
+from fastnn_kernels.maps.online import Course, learn
+from fastnn_kernels.maps.wide import WIDE
+
+from ... import team
+from ...interrupts import DeferredInterrupt
+from ...progress import Progress
+from .algebra import panels, unit_rows
+from .lattice import NARROWEST, Lattice
+from .search import METRICS
+from .settings import Settings
+
+_WEIGHTS_PER_THREAD = 10_000
+"""With fewer, meeting after every row costs more than another thread gives."""
+_WEIGHTS_PER_CALL = 2**30
+_LARGEST_EXPONENT = 48
+"""Scaled to this, squares use the range of float32 best."""
+
+
+def learn_rows(
+    weights: np.ndarray, rows: np.ndarray, rates: np.ndarray, sigmas: np.ndarray, settings: Settings, progress: Progress
+) -> tuple[np.ndarray, float]:
+    """The weights after these rows, and the sum of the distances at which the rows were won."""
+    real, (count, features), metric = weights.dtype, weights.shape, settings.metric
+    if metric == "cosine":
+        rows = unit_rows(rows)
+        rates = rates * (np.nansum(abs(rows), axis=1) > 0)
+    low, high = weights.min(axis=0), weights.max(axis=0)
+    largest = max(-low.min(), high.max(), -float(np.nanmin(rows)), np.nanmax(rows))
+    exponent = _LARGEST_EXPONENT - math.frexp(largest)[1]
+    # Far from the origin small steps would be rounded away. Within a factor of two, subtraction is exact.
+    is_far = ((low > 0) & (high / 2 <= low)) | ((high < 0) & (low / 2 >= high))
+    origin = np.ldexp(low * (is_far & (metric != "cosine")), exponent)
+    placed = (np.ldexp(rows, exponent, dtype=np.result_type(rows, real)) - origin).astype(real, order="C", copy=False)
+    threads = max(1, min(settings.threads, weights.size // _WEIGHTS_PER_THREAD, count // WIDE))
+    course = _course(panels(np.ldexp(weights, exponent) - origin, real), settings.lattice, threads)
+    course.metric, course.gaussian = METRICS[metric], int(settings.gaussian)
+    distances, step = np.empty(len(rows)), max(1, _WEIGHTS_PER_CALL // (count * (features + 8)))
+    for start in range(0, len(rows), step):
+        part = slice(start, start + step)
+        course.rows, course.rates, course.distances = placed[part], rates[part], distances[part]
+        course.sigmas = np.maximum(sigmas[part], NARROWEST)
+        with DeferredInterrupt():  # a thread that never arrived would leave the others waiting
+            team.side_by_side(lambda thread: learn(course, thread), threads)
+        progress.advance(course.rates.size)
+    learnt = course.weights.swapaxes(1, 2).reshape(-1, features)[:count]
+    distances = np.ldexp(np.sqrt(distances) if metric == "euclidean" else distances, -exponent)
+    return np.ldexp(learnt + origin, -exponent), float((distances + (metric == "cosine")).sum())
+
+
+def _course(weights: np.ndarray, lattice: Lattice, threads: int) -> Course:
+    nodes = np.arange(len(weights) * WIDE)
+    x, y = lattice.cells(nodes)
+    return Course(
+        weights.dtype,
+        weights=weights,
+        features=weights.shape[1],
+        ids=np.where(nodes < lattice.size, nodes, np.inf).astype(weights.dtype),
+        x=x.astype(weights.dtype),
+        y=y.astype(weights.dtype),
+        row_height_squared=lattice.row_height_squared,
+        width=float(lattice.columns) if lattice.toroidal else math.inf,
+        height=float(lattice.rows) if lattice.toroidal else math.inf,
+        bids=aligned_zeros(2 * threads * FLAG_STRIDE, np.float64),
+        barrier=make_barrier(threads),
+    )

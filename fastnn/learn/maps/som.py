@@ -1,0 +1,204 @@
+"""Kohonen's self-organising map, as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+
+from ... import machine
+from .lattice import Lattice
+from .rows import chunks, table
+from .search import Search
+from .settings import Settings, lattice_of, metric_of
+from .training import Training
+
+
+class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A self-organising map. Missing values (NaN) are left out of distances and of learning.
+
+    shape: (rows, columns), or the length of a chain.
+    grid: "rectangular" or "hexagonal". With `toroidal` the edges wrap around.
+    algorithm: "batch", or "online" for Kohonen's rule a sample at a time.
+    neighbourhood: "gaussian", "bubble", or None for winner-takes-all.
+    metric: "euclidean", "manhattan" or "cosine".
+    init: "pca", "sample" or an array of weights. "auto" is "pca", or "sample" for winner-takes-all.
+    sigma_init, sigma_end: the Gaussian's standard deviation or the bubble's radius, in nodes, at the first step and
+        the last. By default a quarter of the longer side and 0.5; for a bubble, twice those.
+    learning_rate_init, learning_rate_end, shuffle: for the online algorithm.
+    schedule: "exponential" or "linear", from each first value to its last.
+    max_iter: the number of epochs.
+    threads: at most this many. The map does not depend on it.
+    progress: whether to show a bar; by default, on a terminal.
+
+    After `fit`: `weights_` (rows, columns, features), `labels_` (each sample's flat node index), `n_iter_`, and for
+    each epoch `loss_curve_` (the mean distance at which samples were won) and `sigma_curve_` (the width at its end).
+    """
+
+    def __init__(
+        self,
+        shape: int | tuple[int, ...] = (10, 10),
+        *,
+        grid: str = "rectangular",
+        toroidal: bool = False,
+        algorithm: str = "batch",
+        neighbourhood: str | None = "gaussian",
+        metric: str = "euclidean",
+        init: str | np.ndarray = "auto",
+        sigma_init: float | None = None,
+        sigma_end: float | None = None,
+        learning_rate_init: float = 0.5,
+        learning_rate_end: float = 0.01,
+        schedule: str = "exponential",
+        max_iter: int = 10,
+        shuffle: bool = True,
+        random_state: int | np.random.RandomState | None = None,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        self.shape = shape
+        self.grid = grid
+        self.toroidal = toroidal
+        self.algorithm = algorithm
+        self.neighbourhood = neighbourhood
+        self.metric = metric
+        self.init = init
+        self.sigma_init = sigma_init
+        self.sigma_end = sigma_end
+        self.learning_rate_init = learning_rate_init
+        self.learning_rate_end = learning_rate_end
+        self.schedule = schedule
+        self.max_iter = max_iter
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.threads = threads
+        self.progress = progress
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "weights_")
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Train a new map. X may be memory-mapped, and is then read a piece at a time."""
+        return self._train(X, is_new=True, is_whole=True)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from more samples.
+
+        A batch map takes them in beside a summary of all earlier ones, and is complete after every call. For an online
+        map each call is the next of the schedule's `max_iter` epochs.
+        """
+        return self._train(X, is_new=not hasattr(self, "n_iter_"), is_whole=False)
+
+    def _train(self, X: Any, is_new: bool, is_whole: bool) -> Self:
+        settings, before = Settings(self), dict(vars(self))
+        try:
+            training = Training(settings, self._rows(X, reset=is_new))
+            if is_new:
+                state = training.begin(int(check_random_state(self.random_state).randint(2**31)))
+            else:
+                state = training.resume(vars(self))
+            vars(self).update(training.run(state, is_whole))
+        except BaseException:  # a refusal or Ctrl-C leaves the map as it was
+            self.__dict__ = before
+            raise
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
+        return self.fit(X).labels_
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        return self._position_of(self.fit(X).labels_)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each sample's winner, as a flat index: row * columns + column."""
+        return self._find(X, 1, wants_distances=False)[0][:, 0]
+
+    def transform(self, X: Any) -> np.ndarray:
+        """(samples, 2): the x and y of each sample's winner."""
+        return self._position_of(self.predict(X))
+
+    def quantization_error(self, X: Any) -> float:
+        """The mean distance from a sample to its winner."""
+        return float(self._find(X, 1, wants_distances=True)[1].mean())
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The quantization error, negated so that higher is better."""
+        return -self.quantization_error(X)
+
+    def topographic_error(self, X: Any) -> float:
+        """The share of samples whose winner and runner-up do not touch, at a side or a corner."""
+        lattice = self._lattice
+        nodes = self._find(X, min(2, lattice.size), wants_distances=False)[0]
+        return sum(int((~lattice.touch(nodes[part, 0], nodes[part, -1])).sum()) for part in chunks(nodes)) / len(nodes)
+
+    def positions(self) -> np.ndarray:
+        """(rows, columns, 2): each node's x and y. Neighbours are one unit apart."""
+        return self._lattice.positions().reshape(*self.weights_.shape[:2], 2)
+
+    def neighbours(self) -> np.ndarray:
+        """(pairs, 2): the flat indices of nodes that share a side, each pair once."""
+        return self._lattice.neighbours()
+
+    def u_matrix(self) -> np.ndarray:
+        """(rows, columns): the mean distance from a node's weights to its neighbours'."""
+        pairs, codebook = self.neighbours(), self._codebook
+        search, sums = Search(codebook, codebook[:0], metric_of(self), 1), np.zeros(len(codebook))
+        for part in chunks(pairs, codebook.shape[1]):
+            np.add.at(sums, pairs[part], search.distances(codebook[pairs[part, 0]], pairs[part, 1])[:, None])
+        return (sums / np.bincount(pairs.ravel(), minlength=len(sums)).clip(1)).reshape(self.weights_.shape[:2])
+
+    def hits(self, X: Any) -> np.ndarray:
+        """(rows, columns): how many samples each node wins."""
+        return np.bincount(self.predict(X), minlength=self._lattice.size).reshape(self.weights_.shape[:2])
+
+    def node_labels(self, X: Any, y: Any) -> np.ma.MaskedArray:
+        """(rows, columns): the commonest label among a node's samples, masked where it wins none.
+
+        A tie goes to the label that sorts first.
+        """
+        nodes, given = self.predict(X), np.asarray(y)
+        if given.shape != nodes.shape:
+            raise ValueError(f"y has shape {given.shape}; it must hold one label for each of {len(nodes)} samples.")
+        try:
+            names, codes = np.unique(given, return_inverse=True)
+        except TypeError:
+            raise TypeError("y mixes kinds of labels, or lacks some; give all numbers or all text.") from None
+        votes, counts = np.unique(nodes * len(names) + codes, return_counts=True)
+        voters, choices = np.divmod(votes[np.argsort(-counts, kind="stable")], len(names))
+        voters, commonest = np.unique(voters, return_index=True)
+        labels = np.ma.array(np.zeros(self._lattice.size, names.dtype), mask=True)
+        labels[voters] = names[choices[commonest]]
+        return labels.reshape(self.weights_.shape[:2])
+
+    @property
+    def _lattice(self) -> Lattice:
+        check_is_fitted(self)
+        return lattice_of(self, self.weights_.shape[:2])
+
+    @property
+    def _codebook(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.weights_.reshape(-1, self.weights_.shape[2])
+
+    @property
+    def _n_features_out(self) -> int:
+        check_is_fitted(self)
+        return 2
+
+    def _position_of(self, nodes: np.ndarray) -> np.ndarray:
+        return self._lattice.positions().astype(self.weights_.dtype)[nodes]
+
+    def _rows(self, X: Any, reset: bool) -> np.ndarray:
+        given = table(X, "X") if isinstance(X, np.ma.MaskedArray) else X
+        return table(validate_data(self, given, reset=reset, ensure_all_finite=False), "X")
+
+    def _find(self, X: Any, places: int, wants_distances: bool) -> tuple[np.ndarray, np.ndarray]:
+        codebook, rows = self._codebook, self._rows(X, reset=False)
+        search = Search(codebook, rows, metric_of(self), machine.thread_count(self.threads))
+        return search.find(rows, places, wants_distances)

@@ -1,0 +1,1 @@
+"""The winner search, and the learning rules of self-organising maps."""

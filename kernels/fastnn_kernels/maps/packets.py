@@ -1,0 +1,225 @@
+"""Screening through a k-d tree, with a row in each lane.
+
+Rows are sorted by the leaf that they fall in, so that a packet of neighbours needs nearly the same leaves, and walks
+the tree as one. Distances are sums over differences, whose rounding error is relative. A row whose two nearest nodes
+are too close to call walks again, and offers all within reach to the judge.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .. import maths
+from ..bundle import Bundle, Float32s, Int32s
+from ..intrinsics import lowest_set_bit
+from ..jit import inner, kernel
+from ..lanes import bits, fma, select, splat, store
+from .judge import Contest, add_term, enter, offer, stretch
+from .tree import GROUP, Tree, first_of
+from .wide import WIDE, load_wide
+
+_ROUNDING = 2.0**-24
+_TOO_FAR = 1e30
+
+
+class Walk(Bundle):
+    """One thread's work space."""
+
+    leaves: Int32s
+    """Each row's leaf."""
+    starts: Int32s
+    queue: Int32s
+    """The rows by leaf."""
+    packet: Float32s
+    """(features, lanes)"""
+    nearest: Int32s
+    floor: float
+    """A squared distance that is lost in rounding, however near the origin."""
+    wants_distances: int
+
+
+@inner
+def _to_box(tree: Tree, packet: Float32s, branch: int, manhattan: bool, gaps: bool) -> Any:
+    terms, box = splat(load_wide(packet, 0), 0), branch * tree.features
+    for axis in range(tree.features):
+        x, low, high = load_wide(packet, axis * WIDE), tree.low[box + axis], tree.high[box + axis]
+        inside = select(x > low, x, low)
+        terms = add_term(terms, x, select(inside < high, inside, high), manhattan, gaps)
+    return terms
+
+
+@inner
+def _to_group(tree: Tree, packet: Float32s, first: int, manhattan: bool, gaps: bool) -> Any:
+    points, features = tree.points, tree.features
+    a = b = c = d = splat(load_wide(packet, 0), 0)
+    for axis in range(features):
+        x, at = load_wide(packet, axis * WIDE), first * features + axis
+        a = add_term(a, x, points[at], manhattan, gaps)
+        b = add_term(b, x, points[at + features], manhattan, gaps)
+        c = add_term(c, x, points[at + 2 * features], manhattan, gaps)
+        d = add_term(d, x, points[at + 3 * features], manhattan, gaps)
+    return a, b, c, d
+
+
+@inner
+def _next_leaf(tree: Tree, packet: Float32s, home: int, step: int, reach: Any, manhattan: bool, gaps: bool) -> int:
+    """The first step from this one on whose leaf, `step ^ home`, is within reach of a lane.
+
+    That order starts at home, and finishes each branch before it leaves it.
+    """
+    leaves = 1 << tree.depth
+    height = lowest_set_bit(step)
+    while step < leaves:
+        if not bits(_to_box(tree, packet, (leaves + (step ^ home)) >> height, manhattan, gaps) <= reach):
+            step += 1 << height
+            height = lowest_set_bit(step)
+        elif height:
+            height -= 1
+        else:
+            break
+    return step
+
+
+@inner
+def _keep(distance: Any, position: int, best: Any, second: Any, nearest: Any) -> Any:
+    is_best = distance < best
+    loser = select(is_best, best, distance)
+    return select(is_best, distance, best), select(loser < second, loser, second), select(is_best, position, nearest)
+
+
+@inner
+def _reach(distance: Any, blur: Any, features: int, manhattan: bool) -> Any:
+    """A node that seems farther than this is truly farther than one that seems to be at `distance`."""
+    reach = fma(distance if manhattan else maths.sqrt(distance), 1 + 4 * _ROUNDING * (features + 8), blur)
+    return reach if manhattan else reach * reach
+
+
+@inner
+def _sort_rows(contest: Contest, tree: Tree, walk: Walk) -> None:
+    rows, features, leaves, starts = contest.rows, contest.features, walk.leaves, walk.starts
+    origin, scale, axes, cuts, count = contest.origin, contest.scale, tree.axis, tree.cut, 1 << tree.depth
+    for first in range(0, leaves.size, WIDE):  # many rows at a time, so that their chains of loads overlap
+        size = min(WIDE, leaves.size - first)
+        for lane in range(size):
+            leaves[first + lane], walk.packet[lane] = 1, stretch(contest, first + lane)
+        for _ in range(tree.depth):
+            for lane in range(size):
+                branch = leaves[first + lane]
+                value = rows[(first + lane) * features + axes[branch]] * walk.packet[lane]
+                leaves[first + lane] = 2 * branch + ((value - origin[axes[branch]]) * scale >= cuts[branch])
+    for row in range(leaves.size):
+        leaves[row] -= count
+        starts[leaves[row] + 1] += 1
+    for leaf in range(count):
+        starts[leaf + 1] += starts[leaf]
+    for row in range(leaves.size):
+        walk.queue[starts[leaves[row]]] = row
+        starts[leaves[row]] += 1
+
+
+@inner
+def _fill(contest: Contest, walk: Walk, first: int) -> None:
+    """The last row fills any spare lanes."""
+    rows, features, origin, scale, packet = contest.rows, contest.features, contest.origin, contest.scale, walk.packet
+    for lane in range(WIDE):
+        row = np.int64(walk.queue[min(first + lane, walk.queue.size - 1)])
+        factor = stretch(contest, row)
+        for axis in range(features):
+            packet[axis * WIDE + lane] = (rows[row * features + axis] * factor - origin[axis]) * scale
+
+
+@inner
+def _sizes(packet: Float32s, features: int, manhattan: bool, gaps: bool) -> Any:
+    sizes = splat(load_wide(packet, 0), 0)
+    for axis in range(features):
+        sizes = add_term(sizes, load_wide(packet, axis * WIDE), np.float32(0), manhattan, gaps)
+    return sizes
+
+
+@inner
+def _two_nearest(
+    tree: Tree, walk: Walk, home: int, usable: Any, blur: Any, places: int, manhattan: bool, gaps: bool
+) -> Any:
+    """The second least distance and the reach. The nearest points go in `walk.nearest`."""
+    packet, nearest, step = walk.packet, load_wide(walk.nearest, 0), 0
+    best = second = reach = splat(blur, math.inf)
+    while step < 1 << tree.depth:
+        leaf = step ^ home
+        for first in range(first_of(tree, tree.depth, leaf), first_of(tree, tree.depth, leaf + 1), GROUP):
+            a, b, c, d = _to_group(tree, packet, first, manhattan, gaps)
+            best, second, nearest = _keep(a, first, best, second, nearest)
+            best, second, nearest = _keep(b, first + 1, best, second, nearest)
+            best, second, nearest = _keep(c, first + 2, best, second, nearest)
+            best, second, nearest = _keep(d, first + 3, best, second, nearest)
+        reach = select(usable, _reach(best if places == 1 else second, blur, tree.features, manhattan), -1)
+        step = _next_leaf(tree, packet, home, step + 1, reach, manhattan, gaps)
+    store(walk.nearest, 0, nearest)
+    return second, reach
+
+
+@inner
+def _offer_within(
+    contest: Contest, tree: Tree, walk: Walk, first_row: int, home: int, reach: Any, manhattan: bool, gaps: bool
+) -> None:
+    step = 0
+    while step < 1 << tree.depth:
+        leaf = step ^ home
+        for first in range(first_of(tree, tree.depth, leaf), first_of(tree, tree.depth, leaf + 1), GROUP):
+            a, b, c, d = _to_group(tree, walk.packet, first, manhattan, gaps)
+            masks = bits(a <= reach), bits(b <= reach), bits(c <= reach), bits(d <= reach)
+            for member in range(GROUP):
+                lanes = masks[member]
+                while lanes:
+                    at = first_row + lowest_set_bit(lanes)
+                    if at < walk.queue.size:
+                        offer(contest, np.int64(walk.queue[at]), np.int64(tree.order[first + member]))
+                    lanes &= lanes - 1
+        step = _next_leaf(tree, walk.packet, home, step + 1, reach, manhattan, gaps)
+
+
+@inner
+def _screen(contest: Contest, tree: Tree, walk: Walk, manhattan: bool, gaps: bool) -> None:
+    _sort_rows(contest, tree, walk)
+    queue, places = walk.queue, contest.places
+    for first in range(0, queue.size, WIDE):
+        count = min(WIDE, queue.size - first)
+        _fill(contest, walk, first)
+        sizes = _sizes(walk.packet, tree.features, manhattan, gaps)
+        usable = sizes < _TOO_FAR
+        blur = fma(sizes if manhattan else maths.sqrt(sizes), 8 * _ROUNDING, math.sqrt(walk.floor))
+        home = np.int64(walk.leaves[queue[first + count // 2]])
+        second, reach = _two_nearest(tree, walk, home, usable, blur, places, manhattan, gaps)
+        settled = bits(usable & (second > reach))
+        for lane in range(count):
+            row = np.int64(queue[first + lane])
+            if not settled >> lane & 1:
+                enter(contest, row)
+            elif walk.wants_distances:
+                enter(contest, row)
+                offer(contest, row, np.int64(tree.order[walk.nearest[lane]]))
+            else:
+                contest.nodes[row] = tree.order[walk.nearest[lane]]
+        if bits(second <= reach):
+            _offer_within(contest, tree, walk, first, home, select(second <= reach, reach, -1), manhattan, gaps)
+
+
+@kernel
+def screen_euclidean(contest: Contest, tree: Tree, walk: Walk) -> None:
+    """Rows that are not finite, or too far away for float32, get NOBODY."""
+    _screen(contest, tree, walk, False, False)
+
+
+@kernel
+def screen_manhattan(contest: Contest, tree: Tree, walk: Walk) -> None:
+    _screen(contest, tree, walk, True, False)
+
+
+@kernel
+def screen_euclidean_with_gaps(contest: Contest, tree: Tree, walk: Walk) -> None:
+    _screen(contest, tree, walk, False, True)
+
+
+@kernel
+def screen_manhattan_with_gaps(contest: Contest, tree: Tree, walk: Walk) -> None:
+    _screen(contest, tree, walk, True, True)
