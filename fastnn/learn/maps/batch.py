@@ -2,69 +2,124 @@
 
 import numpy as np
 
-from fastnn_kernels.maps import tally
+from fastnn_kernels.bundle import aligned_zeros
+from fastnn_kernels.maps.judge import Contest
+from fastnn_kernels.maps.spread import MARGIN, Spread, move_nodes
+from fastnn_kernels.maps.tally import SLICE, Tally, add_up
 
 from ... import team
-from .algebra import middle, serial_blas
-from .lattice import FAINTEST, Lattice
-from .rows import readable
-from .search import Search
+from ...progress import Progress
+from .algebra import middle
+from .rows import chunks, readable
+from .search import Rematch, Search
+from .settings import Settings
 
+_DOUBLE = np.dtype(np.float64)
 _SECONDS_PER_VALUE = 4e-10
-_VALUES_AT_ONCE = 2**16
+_SECONDS_PER_PRODUCT = 4e-11
 
 
-class Epoch:
-    """Sums the rows by winner, and then spreads the sums over the lattice, so that it costs one search."""
+class BatchRule:
+    """An epoch sums the rows by winner, and then spreads the sums over the lattice, so that it costs one search.
 
-    def __init__(self, weights: np.ndarray, rows: np.ndarray, metric: str, has_gaps: bool, threads: int) -> None:
-        self._weights, self._threads = weights, threads
-        self._search = Search(weights, rows, metric, threads)
-        self._tally = tally.Tally(
-            np.dtype(np.float64),
-            origin=np.zeros(weights.shape[1]) if metric == "cosine" else middle(weights),
-            hits=np.zeros((len(weights), 1)),
-            sums=np.zeros(weights.shape),
-            absent=np.zeros(weights.shape if has_gaps else 0),
+    `summary` holds more rows, and how many earlier ones each stands for.
+    """
+
+    def __init__(
+        self,
+        weights: np.ndarray,
+        rows: np.ndarray,
+        summary: tuple[np.ndarray, np.ndarray],
+        has_gaps: bool,
+        settings: Settings,
+    ) -> None:
+        self.weights, self._rows, self._summary, self._settings = weights.copy(), rows, summary, settings
+        count, features = weights.shape
+        origin = np.zeros(-(-features // SLICE) * SLICE)
+        if settings.metric != "cosine":
+            origin[:features] = middle(weights)
+        has_gaps = has_gaps or (len(summary[0]) > 0 and bool(np.isnan(summary[0]).any()))
+        sums = aligned_zeros(count * len(origin), _DOUBLE).reshape(count, -1)
+        absent = np.zeros(sums.shape if has_gaps else 0)
+        self._tally = Tally(_DOUBLE, origin=origin, hits=np.zeros(count), sums=sums, absent=absent)
+        self._idle: list[Spread] = []
+        is_small = Rematch.suits(weights, rows) and not len(summary[0])
+        self.rematch = Rematch(self.weights, rows, settings.metric, has_gaps) if is_small else None
+
+    def epoch(self, sigma: float, progress: Progress) -> float:
+        """Return the sum of the distances at which the rows were won."""
+        for sums in (self._tally.hits, self._tally.sums, self._tally.absent):
+            sums.fill(0)
+        if self.rematch and self.rematch.run():
+            contest, loss = self.rematch.contest, self.rematch.total_distance()
+            add_up(self._tally, contest, 0, len(self.weights))
+        else:
+            contest, loss = self._tally_in_chunks(progress)
+        self._move_nodes(contest, sigma)
+        return loss
+
+    def _tally_in_chunks(self, progress: Progress) -> tuple[Contest, float]:
+        settings, (earlier, repeats), loss = self._settings, self._summary, 0.0
+        search = Search(self.weights, max(self._rows, earlier, key=len), settings.metric, settings.threads)
+        if len(earlier):
+            self._tally.repeats = repeats
+            self._tally_chunk(search, earlier)
+            self._tally.repeats = repeats[:0]
+        for chunk in chunks(self._rows):
+            contest = self._tally_chunk(search, self._rows[chunk])
+            loss += float(contest.distances.sum())
+            progress.advance(len(contest.nodes))
+        return contest, loss
+
+    def _tally_chunk(self, search: Search, rows: np.ndarray) -> Contest:
+        rows, count, threads = readable(rows, search.real), len(self.weights), self._settings.threads
+        contest = search.contest(rows, *search.find(rows))
+        shares = threads if rows.shape[1] >= 16 else 1  # each share reads every winner
+
+        def add(start: int, stop: int) -> None:
+            add_up(self._tally, contest, count * start // shares, count * stop // shares)
+
+        team.in_pieces(add, shares, rows.size * _SECONDS_PER_VALUE, threads)
+        return contest
+
+    def _move_nodes(self, contest: Contest, sigma: float) -> None:
+        def move(start: int, stop: int) -> None:
+            try:
+                spread = self._idle.pop()
+            except IndexError:
+                spread = self._work_space()
+            spread.sigma = sigma
+            move_nodes(spread, self._tally, contest, start, stop)
+            self._idle.append(spread)
+
+        lattice, sums = self._settings.lattice, self._tally.sums
+        seconds = sums.size * (30 + lattice.rows + lattice.columns) * _SECONDS_PER_PRODUCT
+        team.in_pieces(move, sums.shape[1] // SLICE, seconds, self._settings.threads)
+
+    def _work_space(self) -> Spread:
+        lattice = self._settings.lattice
+        places = lattice.columns << lattice.hexagonal
+        plane, spare, result, influence = aligned_zeros(4 * lattice.rows * places * SLICE, _DOUBLE).reshape(4, -1)
+        return Spread(
+            _DOUBLE,
+            rows=lattice.rows,
+            places=places,
+            hexagonal=lattice.hexagonal,
+            toroidal=lattice.toroidal,
+            gaussian=self._settings.gaussian,
+            across=np.empty(2 * (places + MARGIN) + 1),
+            down=np.empty(2 * (lattice.rows + MARGIN) + 1),
+            plane=plane,
+            spare=spare,
+            result=result,
+            influence=influence,
         )
 
-    def add(self, rows: np.ndarray, repeats: np.ndarray | None = None) -> float:
-        """Return the sum of the rows' distances from their winners."""
-        rows, self._tally.repeats = readable(rows, self._search.real), np.zeros(0) if repeats is None else repeats
-        nodes, distances = self._search.find(rows)
-        contest, count = self._search.contest(rows, nodes, distances), len(self._weights)
-        shares = self._threads if rows.shape[1] >= 16 else 1  # each share reads every winner
-
-        def add_up(start: int, stop: int) -> None:
-            tally.add_up(self._tally, contest, count * start // shares, count * stop // shares)
-
-        team.in_pieces(add_up, shares, rows.size * _SECONDS_PER_VALUE, self._threads)
-        return float(distances.sum())
-
-    def _counts(self, columns: slice) -> np.ndarray:
-        return self._tally.hits - self._tally.absent[:, columns] if self._tally.absent.size else self._tally.hits
-
-    def new_weights(self, lattice: Lattice, sigma: float, gaussian: bool) -> np.ndarray:
-        """A node that no row reaches stays where it is."""
-        weights, sums, origin = self._weights.copy(), self._tally.sums, self._tally.origin
-        step = max(8, _VALUES_AT_ONCE // lattice.size // 8 * 8)  # not chosen by the threads, since BLAS rounds by shape
-
-        def update(start: int, stop: int) -> None:
-            for first in range(start * step, stop * step, step):
-                columns = slice(first, first + step)
-                influence = lattice.spread(self._counts(columns), sigma, gaussian) if common is None else common
-                means = lattice.spread(sums[:, columns], sigma, gaussian) / np.maximum(influence, FAINTEST)
-                means += origin[columns]
-                np.copyto(weights[:, columns], means, "same_kind", where=influence > FAINTEST)
-
-        with serial_blas:
-            common = None if self._tally.absent.size else lattice.spread(self._tally.hits, sigma, gaussian)
-            seconds = sums.size * (50 + lattice.rows + lattice.columns) * 4e-11
-            team.in_pieces(update, -(-sums.shape[1] // step), seconds, self._threads)
-        return weights
-
     def summary(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each node that won any rows, their mean and their number. These can stand for the rows later."""
-        counts, hits = self._counts(slice(None)), self._tally.hits[:, 0]
-        means = self._tally.sums / np.where(counts > 0, counts, np.nan) + self._tally.origin
-        return means.astype(self._weights.dtype)[hits > 0], hits[hits > 0]
+        """For each node that won rows in the last epoch, their mean and their number."""
+        tally, features = self._tally, self.weights.shape[1]
+        (won,) = tally.hits.nonzero()
+        means, counts = tally.sums[won], tally.hits[won, None]
+        means /= np.where(counts > tally.absent[won], counts - tally.absent[won], np.nan) if tally.absent.size else counts
+        means += tally.origin
+        return means[:, :features].astype(self.weights.dtype), counts[:, 0]

@@ -4,14 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-
-FAINTEST = 1e-80
-"""A total influence below this counts as none. It is that of one sample 19 sigma away."""
-NARROWEST = 0.02
-"""A Gaussian this narrow already reaches no neighbour."""
-_NEGLIGIBLE_SIGMAS = 21.5
-_BAND = 256
 
 
 @dataclass(frozen=True)
@@ -22,6 +14,13 @@ class Lattice:
     columns: int
     hexagonal: bool
     toroidal: bool
+
+    def __post_init__(self) -> None:
+        if self.hexagonal and self.toroidal and self.rows % 2 and self.rows > 1:
+            raise ValueError(
+                f"SOM: shape={self.rows, self.columns} has an odd number of rows, so its hexagons cannot wrap into a "
+                f"torus; use {self.rows - 1} or {self.rows + 1} rows."
+            )
 
     @property
     def size(self) -> int:
@@ -60,59 +59,3 @@ class Lattice:
         others = rows % self.rows * self.columns + columns % self.columns
         pairs = np.column_stack([np.tile(np.arange(self.size), len(steps)), others])[inside]
         return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0)
-
-    def spread(self, values: np.ndarray, sigma: float, gaussian: bool) -> np.ndarray:
-        """For each node, the sum of all nodes' values (nodes, features), weighted by the neighbourhood function."""
-        plane, smooth = values.reshape(self.rows, self.columns, -1), self._blur if gaussian else self._disc_sums
-        if not self.hexagonal:
-            return smooth(plane, sigma, 1.0).reshape(values.shape)
-        # With a column for each half unit, and every other place empty, hexagons lie on a rectangular lattice too.
-        fine, result = np.zeros((self.rows, 2 * self.columns, plane.shape[2])), np.empty(plane.shape)
-        fine[::2, ::2], fine[1::2, 1::2] = plane[::2], plane[1::2]
-        fine = smooth(fine, sigma, 0.5)
-        result[::2], result[1::2] = fine[::2, ::2], fine[1::2, 1::2]
-        return result.reshape(values.shape)
-
-    def _blur(self, plane: np.ndarray, sigma: float, column_width: float) -> np.ndarray:
-        """A Gaussian is a product of one along the rows and one across them."""
-        sigma = max(sigma, NARROWEST)
-        across = self._blur_along(plane, sigma / column_width).reshape(1, self.rows, -1)
-        return self._blur_along(across, sigma / math.sqrt(self.row_height_squared)).reshape(plane.shape)
-
-    def _blur_along(self, values: np.ndarray, sigma: float) -> np.ndarray:
-        """Along the middle axis of three, a band of the matrix at a time."""
-        size, reach = values.shape[1], int(sigma * _NEGLIGIBLE_SIGMAS)
-        if size == 1:
-            return values
-        apart = self._apart(np.arange(1 - size, size), size)
-        profile = np.exp(-0.5 * (np.minimum(apart, reach) / sigma) ** 2) * (apart <= reach)
-        matrix, result = sliding_window_view(profile, size)[::-1], np.empty(values.shape)
-        for start in range(0, size, _BAND):
-            band = slice(start, start + _BAND)
-            near = np.arange(start - reach, band.stop + reach) % size if _BAND + 2 * reach < size else slice(None)
-            np.matmul(np.ascontiguousarray(matrix[band, near]), values[:, near], out=result[:, band])
-        return result
-
-    def _disc_sums(self, plane: np.ndarray, radius: float, column_width: float) -> np.ndarray:
-        """A disc is a stack of windows, which widen toward its middle row."""
-        window, result = np.zeros(plane.shape), np.zeros(plane.shape)
-        unadded = self._offsets(plane.shape[1])
-        for down in self._offsets(self.rows):
-            room = radius * radius - down * down * self.row_height_squared
-            while unadded and (unadded[-1] * column_width) ** 2 <= room:
-                self._add_shifted(window.swapaxes(0, 1), plane.swapaxes(0, 1), unadded.pop())
-            if room >= 0:
-                self._add_shifted(result, window, down)
-        return result
-
-    def _offsets(self, size: int) -> list[int]:
-        """Those that reach each place along an axis once, farthest first."""
-        offsets = range(-((size - 1) // 2), size // 2 + 1) if self.toroidal else range(1 - size, size)
-        return sorted(offsets, key=abs, reverse=True)
-
-    def _add_shifted(self, sums: np.ndarray, values: np.ndarray, offset: int) -> None:
-        split = offset % len(sums)
-        if self.toroidal or offset >= 0:
-            sums[: len(sums) - split] += values[split:]
-        if self.toroidal or offset < 0:
-            sums[len(sums) - split :] += values[:split]

@@ -7,13 +7,14 @@ import numpy as np
 from fastnn_kernels.barrier import FLAG_STRIDE, make_barrier
 from fastnn_kernels.bundle import aligned_zeros
 from fastnn_kernels.maps.online import Course, learn
+from fastnn_kernels.maps.spread import NARROWEST
 from fastnn_kernels.maps.wide import WIDE
 
 from ... import team
 from ...interrupts import DeferredInterrupt
 from ...progress import Progress
 from .algebra import panels, unit_rows
-from .lattice import NARROWEST, Lattice
+from .lattice import Lattice
 from .search import METRICS
 from .settings import Settings
 

@@ -82,3 +82,7 @@ def _refusal(rows: np.ndarray, row: int, what: str) -> ValueError:
         f"In {what}, row {row} holds {rows[row, column]:g} in column {column}. Values must be finite (within "
         f"±{LARGEST:g}); correct it, or leave the row out."
     )
+
+
+def is_mapped(rows: Any) -> bool:
+    return isinstance(rows, np.memmap) or (isinstance(rows, np.ndarray) and is_mapped(rows.base))

@@ -6,16 +6,21 @@ from typing import Any
 import numpy as np
 
 from fastnn_kernels.maps import judge
+from fastnn_kernels.maps.tree import grow
 
 from ... import checks, machine, team
 from .algebra import middle, shrinker, spaced, unit_rows
 from .rows import check_rows, present_values, readable, real_type, table
-from .screens import CYCLE, BoundScreen, Frame, TreeScreen, best_bounds, offer_cost
+from .screens import CYCLE, BoundScreen, TreeScreen, best_bounds, offer_cost
 
 METRICS = {"euclidean": judge.EUCLIDEAN, "manhattan": judge.MANHATTAN, "cosine": judge.COSINE}
 _FEW_FEATURES = 12
 _MOST_SCREENED_FEATURES = 100_000
 """With more, the rounding of float32 sums rules little out."""
+_FEW_ROWS = 12
+_SCREEN_SET_UP_COST = 2e5
+_REMATCH_COST = 1e6
+_SHORTEST = 1e-100
 _TRIAL_ROWS = 48
 _PIECE_VALUES = 2**20
 
@@ -64,48 +69,39 @@ class Search:
     """A codebook made ready for rows like those given, and as many. It must not change while this is in use."""
 
     def __init__(self, codebook: np.ndarray, rows: np.ndarray, metric: str, threads: int) -> None:
-        self.real = real_type(codebook, rows)
-        self._codebook, self._metric = readable(codebook, self.real), METRICS[metric]
-        self._threads, self._expected = threads, len(rows)
+        self.real, self._threads, self._expected = real_type(codebook, rows), threads, len(rows)
         count, features = codebook.shape
-        low, high = float(self._codebook.min()), float(self._codebook.max())
-        if not -judge.LARGEST <= low <= high <= judge.LARGEST:
-            check_rows(self._codebook, "codebook")
-            row = np.isnan(self._codebook).any(axis=1).argmax()
-            raise ValueError(f"In codebook, row {row} has a missing value (NaN); only X may have those.")
         self._judging_cost = count * offer_cost(features)
-        is_worth_screening = (len(rows) - 12) * self._judging_cost > 2e5 and features <= _MOST_SCREENED_FEATURES
-        self._frame = self._make_frame(high - low) if is_worth_screening else None
-        self._origin = self._frame.origin if self._frame else np.zeros(features)
-        self._screen = self._choose_screen(self._frame, rows) if self._frame else None
+        is_worth_screening = (len(rows) - _FEW_ROWS) * self._judging_cost > _SCREEN_SET_UP_COST
+        self._settings = _contest_settings(readable(codebook, self.real), metric, is_worth_screening)
+        can_screen = is_worth_screening and features <= _MOST_SCREENED_FEATURES
+        if can_screen and metric == "cosine":  # a row of zeros has no place on the sphere
+            can_screen = np.abs(codebook).max(axis=1).min() > _SHORTEST
+        self._screen = self._choose_screen(rows) if can_screen else None
 
-    def _make_frame(self, extent: float) -> Frame | None:
-        if self._metric != judge.COSINE:
-            return Frame(self._codebook, middle(self._codebook), shrinker(extent), floor=1e-32)
-        directions = unit_rows(self._codebook)
-        if np.vecdot(directions, directions).min() < 0.5:  # a row of zeros has no place on the sphere
-            return None
-        return Frame(directions, middle(directions), 1.0, floor=2e-15 * (directions.shape[1] + 8))
+    def contest(self, rows: np.ndarray, nodes: np.ndarray, distances: np.ndarray) -> judge.Contest:
+        places = nodes.shape[1]
+        return judge.Contest(self.real, rows=rows, places=places, nodes=nodes, distances=distances, **self._settings)
 
-    def _choose_screen(self, frame: Frame, rows: np.ndarray) -> TreeScreen | BoundScreen | None:
-        tree_cost = TreeScreen.cost_of(frame.count, frame.features)
-        bound_cost = BoundScreen.cost_of(frame.count, frame.features, None)
+    def _choose_screen(self, rows: np.ndarray) -> TreeScreen | BoundScreen | None:
+        field = judge.Contest(self.real, **self._settings)
+        tree_cost = TreeScreen.cost_of(*field.codebook.shape)
+        bound_cost = BoundScreen.cost_of(*field.codebook.shape, None)
         if self._judging_cost < min(tree_cost, bound_cost):
             return None
-        if self._metric == judge.MANHATTAN or frame.features <= _FEW_FEATURES or tree_cost < 0.7 * bound_cost:
-            return TreeScreen(frame, len(rows), self._metric == judge.MANHATTAN, gaps=False)
+        if field.metric == judge.MANHATTAN or field.features <= _FEW_FEATURES or tree_cost < 0.7 * bound_cost:
+            return TreeScreen(field, len(rows), gaps=False)
 
         def trial(screen: BoundScreen) -> float:
             sample = readable(spaced(rows, _TRIAL_ROWS), self.real)
             return screen(self.contest(sample, *_results(len(sample), 1)), True) / len(sample)
 
-        return best_bounds(frame, len(rows), trial, self._threads)
+        return best_bounds(field, len(rows), trial, self._threads)
 
     @functools.cached_property
     def _screen_for_gaps(self) -> TreeScreen | None:
-        if self._frame is None or self._metric == judge.COSINE:
-            return None
-        return TreeScreen(self._frame, self._expected, self._metric == judge.MANHATTAN, gaps=True)
+        field = judge.Contest(self.real, **self._settings)
+        return None if field.metric == judge.COSINE else TreeScreen(field, self._expected, gaps=True)
 
     def find(self, rows: np.ndarray, places: int = 1, wants_distances: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """The nearest nodes and their distances, each as (rows, places). Unwanted distances are left empty."""
@@ -118,7 +114,7 @@ class Search:
                 found = distances[piece] if wants_distances else np.empty(nodes[piece].shape)
                 self._settle(readable(rows[piece], self.real), nodes[piece], found, wants_distances)
                 if wants_distances:
-                    self._finish(found)
+                    _finished(found, self._settings["metric"])
 
         cost = self._screen.cost if self._screen else self._judging_cost
         try:
@@ -132,10 +128,7 @@ class Search:
         """From each row to the node given for it."""
         distances = np.empty(len(rows))
         judge.offer_one_each(self.contest(readable(rows, self.real), nodes[:, None].copy(), distances))
-        return self._finish(distances)
-
-    def _finish(self, distances: np.ndarray) -> np.ndarray:
-        return np.sqrt(distances, out=distances) if self._metric == judge.EUCLIDEAN else distances
+        return _finished(distances, self._settings["metric"])
 
     def _settle(self, rows: np.ndarray, nodes: np.ndarray, distances: np.ndarray, wants_distances: bool) -> None:
         """Rows that the usual screen cannot take are checked, and go to the screen for gaps or else to the judge."""
@@ -147,7 +140,7 @@ class Search:
             left = np.flatnonzero(nodes[:, 0] == judge.NOBODY)
         if not present_values(rows[left]).all():
             raise _UnusableRowError
-        if self._screen and len(left) > 12 and self._screen_for_gaps:
+        if self._screen and len(left) > _FEW_ROWS and self._screen_for_gaps:
             results = _results(len(left), nodes.shape[1])
             self._screen_for_gaps(self.contest(rows[left], *results), wants_distances)
             nodes[left], distances[left] = results
@@ -156,19 +149,52 @@ class Search:
         judge.offer_all(self.contest(rows[left], *results))
         nodes[left], distances[left] = results
 
-    def contest(self, rows: np.ndarray, nodes: np.ndarray, distances: np.ndarray) -> judge.Contest:
-        return judge.Contest(
-            self.real,
-            rows=rows,
-            codebook=self._codebook,
-            features=rows.shape[1],
-            metric=self._metric,
-            places=nodes.shape[1],
-            nodes=nodes,
-            distances=distances,
-            origin=self._origin,
-            scale=self._frame.scale if self._frame else 1.0,
+
+class Rematch:
+    """The same few rows, already checked, against a codebook that keeps changing in place. Nothing is set up twice."""
+
+    def __init__(self, codebook: np.ndarray, rows: np.ndarray, metric: str, has_gaps: bool) -> None:
+        (nodes, distances), real = _results(len(rows), 1), codebook.dtype
+        settings = _contest_settings(codebook, metric, is_screened=True)
+        self.contest = judge.Contest(
+            real, rows=readable(rows, real), places=1, nodes=nodes, distances=distances, **settings
         )
+        self._screen = TreeScreen(self.contest, len(rows), gaps=has_gaps and metric != "cosine")
+        self._walk = self._screen.work_space(len(rows), wants_distances=True)
+
+    @staticmethod
+    def suits(codebook: np.ndarray, rows: np.ndarray) -> bool:
+        return len(rows) * TreeScreen.cost_of(*codebook.shape) < _REMATCH_COST
+
+    def run(self) -> bool:
+        """Fill in the contest. Return False if that takes a `Search`."""
+        if not grow(self._screen.tree, self.contest):
+            return False
+        self._screen.kernel(self.contest, self._screen.tree, self._walk)
+        return judge.NOBODY not in self.contest.nodes
+
+    def total_distance(self) -> float:
+        return float(_finished(self.contest.distances, self.contest.metric).sum())
+
+
+def _contest_settings(codebook: np.ndarray, metric: str, is_screened: bool) -> dict[str, Any]:
+    """What all contests for a codebook share. A codebook that cannot be used is refused."""
+    low, high, features = float(codebook.min()), float(codebook.max()), codebook.shape[1]
+    if not -judge.LARGEST <= low <= high <= judge.LARGEST:
+        check_rows(codebook, "codebook")
+        row = np.isnan(codebook).any(axis=1).argmax()
+        raise ValueError(f"In codebook, row {row} has a missing value (NaN); only X may have those.")
+    if not is_screened:
+        frame = {"origin": np.zeros(features)}
+    elif metric == "cosine":
+        frame = {"origin": middle(unit_rows(spaced(codebook, 15))), "scale": 1.0, "floor": 2e-15 * (features + 8)}
+    else:
+        frame = {"origin": middle(codebook), "scale": shrinker(high - low), "floor": 1e-32}
+    return {"codebook": codebook, "features": features, "metric": METRICS[metric], **frame}
+
+
+def _finished(distances: np.ndarray, metric: int) -> np.ndarray:
+    return np.sqrt(distances, out=distances) if metric == judge.EUCLIDEAN else distances
 
 
 def _results(rows: int, places: int) -> tuple[np.ndarray, np.ndarray]:

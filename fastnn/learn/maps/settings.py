@@ -1,5 +1,6 @@
 """A map's parameters, checked and with their defaults worked out."""
 
+import numbers
 import reprlib
 from dataclasses import dataclass
 from typing import Any
@@ -22,29 +23,29 @@ class Schedule:
     exponential: bool
 
     def at(self, steps: Any, count: int) -> Any:
-        """The values at some of `count` steps. The last step has the end value, even if it is also the first."""
-        done = np.minimum(steps / (count - 1), 1.0) if count > 1 else np.ones_like(steps, float)
+        """The value at one or several of `count` steps. The last has the end value, even if it is also the first."""
+        done = np.minimum(steps / (count - 1), 1.0) if count > 1 else steps * 0 + 1.0
         if self.start == self.end:
-            return np.full_like(done, self.end)
+            return done * 0 + self.end
         if self.exponential:
             return self.start ** (1 - done) * self.end**done
         return self.start * (1 - done) + self.end * done
 
 
-def lattice_of(som: Any, shape: Any) -> Lattice:
-    sides = [shape] if np.isscalar(shape) else shape
+def _shape(shape: Any) -> tuple[int, int]:
+    sides = [shape] if isinstance(shape, numbers.Number) else shape
     if not isinstance(sides, tuple | list | np.ndarray) or len(sides) not in (1, 2):
-        raise ValueError(f"SOM: shape={reprlib.repr(shape)} must be (rows, columns), or the length of a chain.")
+        raise ValueError(f"SOM: shape={reprlib.repr(shape)} must be (rows, columns), the length of a chain, or None.")
     rows, columns = [1, *(checks.whole(side, f"SOM: in shape={shape}, side", low=1) for side in sides)][-2:]
     if rows * columns > MOST_NODES:
         raise ValueError(f"SOM: shape={shape} has {rows * columns:,} nodes; use at most {MOST_NODES:,}.")
-    hexagonal = checks.one_of(som.grid, ("rectangular", "hexagonal"), "SOM: grid") == "hexagonal"
-    if checks.flag(som.toroidal, "SOM: toroidal") and hexagonal and rows % 2 and rows > 1:
-        raise ValueError(
-            f"SOM: shape={shape} has an odd number of rows, so its hexagons cannot wrap into a torus; use {rows - 1} "
-            f"or {rows + 1} rows."
-        )
-    return Lattice(rows, columns, hexagonal, bool(som.toroidal))
+    return rows, columns
+
+
+def layout_of(som: Any) -> tuple[bool, bool]:
+    """Whether the map is hexagonal, and whether it is toroidal."""
+    grid = checks.one_of(som.grid, ("rectangular", "hexagonal"), "SOM: grid")
+    return grid == "hexagonal", checks.flag(som.toroidal, "SOM: toroidal")
 
 
 def metric_of(som: Any) -> str:
@@ -52,8 +53,10 @@ def metric_of(som: Any) -> str:
 
 
 class Settings:
+    """`lattice` and `sigma` wait for `lay_out` where the shape is left to the data."""
+
     def __init__(self, som: Any) -> None:
-        self.lattice, self.metric = lattice_of(som, som.shape), metric_of(som)
+        (self.hexagonal, self.toroidal), self.metric = layout_of(som), metric_of(som)
         self.threads = machine.thread_count(som.threads)
         self.epochs = checks.whole(som.max_iter, "SOM: max_iter", low=1)
         self.is_online = checks.one_of(som.algorithm, ("batch", "online"), "SOM: algorithm") == "online"
@@ -64,20 +67,30 @@ class Settings:
             checks.one_of(som.neighbourhood, ("gaussian", "bubble"), "SOM: neighbourhood (or None)")
         self.gaussian = som.neighbourhood == "gaussian"
         self.rate = self._schedule("learning_rate", som.learning_rate_init, som.learning_rate_end, _RATE)
-        self.sigma = self._sigma(som.sigma_init, som.sigma_end) if som.neighbourhood else Schedule(0, 0, False)
-        self.init = som.init
-        if isinstance(som.init, str) and checks.one_of(som.init, ("auto", "pca", "sample"), "SOM: init") == "auto":
-            self.init = "pca" if som.neighbourhood else "sample"
+        self._widths = (som.sigma_init, som.sigma_end) if som.neighbourhood else (0.0, 0.0)
+        self.shape = None if som.shape is None else _shape(som.shape)
+        self.init: str | np.ndarray
+        if isinstance(som.init, str):
+            self.init = checks.one_of(som.init, ("auto", "pca", "sample"), "SOM: init (or an array)")
+            if som.init == "auto":
+                self.init = "pca" if som.neighbourhood else "sample"
+        else:
+            self.init = checks.floats(som.init, "SOM: init")
+            if self.init.ndim not in (2, 3):
+                raise ValueError(f"SOM: init has shape {self.init.shape}; it must be (rows, columns, features).")
+            self.shape = self.shape or _shape(self.init.shape[:-1])
+        if self.shape:
+            self.lay_out(self.shape)
 
-    def _sigma(self, start: Any, end: Any) -> Schedule:
-        longest = max(self.lattice.rows, self.lattice.columns)
+    def lay_out(self, shape: tuple[int, int]) -> None:
+        self.lattice, (start, end) = Lattice(*shape, self.hexagonal, self.toroidal), self._widths
         if start is not None:
             start = checks.number(start, "SOM: sigma_init", _WIDTH)
         if end is None:
-            end = min(0.5 if self.gaussian else 1.0, np.inf if start is None else start)
+            end = min(0.6 if self.gaussian else 1.0, np.inf if start is None else start)
         if start is None:
-            start = max(longest / (4 if self.gaussian else 2), checks.number(end, "SOM: sigma_end", _WIDTH))
-        return self._schedule("sigma", start, end, _WIDTH)
+            start = max(max(shape) / (4 if self.gaussian else 2), checks.number(end, "SOM: sigma_end", _WIDTH))
+        self.sigma = self._schedule("sigma", start, end, _WIDTH)
 
     def _schedule(self, name: str, start: Any, end: Any, domain: checks.Domain) -> Schedule:
         start, end = checks.number(start, f"SOM: {name}_init", domain), checks.number(end, f"SOM: {name}_end", domain)

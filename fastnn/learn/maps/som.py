@@ -4,27 +4,27 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ... import machine
 from .lattice import Lattice
 from .rows import chunks, table
 from .search import Search
-from .settings import Settings, lattice_of, metric_of
+from .settings import layout_of, metric_of
 from .training import Training
 
 
 class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A self-organising map. Missing values (NaN) are left out of distances and of learning.
 
-    shape: (rows, columns), or the length of a chain.
+    shape: (rows, columns), or the length of a chain. By default it follows the number and spread of the samples.
     grid: "rectangular" or "hexagonal". With `toroidal` the edges wrap around.
     algorithm: "batch", or "online" for Kohonen's rule a sample at a time.
     neighbourhood: "gaussian", "bubble", or None for winner-takes-all.
     metric: "euclidean", "manhattan" or "cosine".
     init: "pca", "sample" or an array of weights. "auto" is "pca", or "sample" for winner-takes-all.
     sigma_init, sigma_end: the Gaussian's standard deviation or the bubble's radius, in nodes, at the first step and
-        the last. By default a quarter of the longer side and 0.5; for a bubble, twice those.
+        the last. By default a quarter of the longer side and 0.6; for a bubble, half that side and 1.
     learning_rate_init, learning_rate_end, shuffle: for the online algorithm.
     schedule: "exponential" or "linear", from each first value to its last.
     max_iter: the number of epochs.
@@ -37,7 +37,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def __init__(
         self,
-        shape: int | tuple[int, ...] = (10, 10),
+        shape: int | tuple[int, ...] | None = None,
         *,
         grid: str = "rectangular",
         toroidal: bool = False,
@@ -96,14 +96,9 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self._train(X, is_new=not hasattr(self, "n_iter_"), is_whole=False)
 
     def _train(self, X: Any, is_new: bool, is_whole: bool) -> Self:
-        settings, before = Settings(self), dict(vars(self))
+        before = dict(vars(self))
         try:
-            training = Training(settings, self._rows(X, reset=is_new))
-            if is_new:
-                state = training.begin(int(check_random_state(self.random_state).randint(2**31)))
-            else:
-                state = training.resume(vars(self))
-            vars(self).update(training.run(state, is_whole))
+            vars(self).update(Training(self, self._rows(X, reset=is_new), is_new).run(is_whole))
         except BaseException:  # a refusal or Ctrl-C leaves the map as it was
             self.__dict__ = before
             raise
@@ -179,7 +174,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     @property
     def _lattice(self) -> Lattice:
         check_is_fitted(self)
-        return lattice_of(self, self.weights_.shape[:2])
+        return Lattice(*self.weights_.shape[:2], *layout_of(self))
 
     @property
     def _codebook(self) -> np.ndarray:
@@ -195,8 +190,10 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self._lattice.positions().astype(self.weights_.dtype)[nodes]
 
     def _rows(self, X: Any, reset: bool) -> np.ndarray:
-        given = table(X, "X") if isinstance(X, np.ma.MaskedArray) else X
-        return table(validate_data(self, given, reset=reset, ensure_all_finite=False), "X")
+        if isinstance(X, np.ma.MaskedArray):
+            X = table(X, "X")
+        is_plain = isinstance(X, np.ndarray) and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"
+        return table(validate_data(self, X, reset=reset, skip_check_array=is_plain, ensure_all_finite=False), "X")
 
     def _find(self, X: Any, places: int, wants_distances: bool) -> tuple[np.ndarray, np.ndarray]:
         codebook, rows = self._codebook, self._rows(X, reset=False)

@@ -33,8 +33,6 @@ class Sketches(Bundle):
     count: int
     slack: float
     """Rounding moves a bound by less than this times |x|^2 + |w|^2."""
-    floor: float
-    """And by less than this, however near the origin."""
 
 
 class Block(Bundle):
@@ -75,7 +73,7 @@ def _multiply(left: Float32s, panels: Float32s, product: Float32s, depth: int, r
 def _centre(contest: Contest, row: int, centred: Float32s, start: int) -> float:
     """Return the squared length."""
     rows, features, origin, scale = contest.rows, contest.features, contest.origin, contest.scale
-    factor, whole, square = stretch(contest, row), features & -WIDE, 0.0
+    factor, whole, square = stretch(contest, rows, row), features & -WIDE, 0.0
     if whole:
         squares = splat(load_wide(centred, 0), 0)
         for at in range(0, whole, WIDE):
@@ -92,13 +90,13 @@ def _centre(contest: Contest, row: int, centred: Float32s, start: int) -> float:
 
 
 @inner
-def _finish_sketch(sketches: Sketches, block: Block, member: int) -> None:
+def _finish_sketch(contest, sketches: Sketches, block: Block, member: int) -> None:
     start, rank, rest = member * (block.sketches.size // block.squares.size), sketches.rank, 0.0
     if sketches.basis.size:
         squares = splat(load(block.sketches, 0), 0)
         for at in range(start, start + rank, 8):
             squares = fma(load(block.sketches, at), load(block.sketches, at), squares)
-        rest = math.sqrt(max(0.0, block.squares[member] * (1 + 4 * sketches.slack) - total(squares)) + sketches.floor)
+        rest = math.sqrt(max(0.0, block.squares[member] * (1 + 4 * sketches.slack) - total(squares)) + contest.floor)
     block.sketches[start + rank], block.sketches[start + rank + 1] = rest, 1
 
 
@@ -120,7 +118,7 @@ def _offer_nodes(contest: Contest, sketches: Sketches, block: Block, row: int, m
     bounds, width = block.bounds, block.bounds.size // block.squares.size
     start, limit = member * width, math.inf
     units = contest.scale**2 * (2 if contest.metric == COSINE else 1) * (1 + sketches.slack)
-    shift = sketches.floor - block.squares[member] * (1 - sketches.slack)
+    shift = contest.floor - block.squares[member] * (1 - sketches.slack)
     for _ in range(contest.places):
         at = _lowest(bounds, start, start + width)
         bounds[at], limit = math.inf, offer(contest, row, at - start) * units + shift
@@ -146,7 +144,7 @@ def screen(contest: Contest, sketches: Sketches, block: Block) -> None:
         if sketches.basis.size:
             _multiply(block.centred, sketches.basis, block.sketches, contest.features, members, height)
         for member in range(members):
-            _finish_sketch(sketches, block, member)
+            _finish_sketch(contest, sketches, block, member)
         _multiply(block.sketches, sketches.nodes, block.bounds, sketches.rank + 2, members, height)
         for member in range(members):
             enter(contest, first + member)

@@ -35,6 +35,8 @@ class Contest(Bundle):
     """What screens subtract, before they round to float32."""
     scale: float
     """A power of two that they then multiply by."""
+    floor: float
+    """A squared distance between such points that is lost in rounding, however near the origin they lie."""
 
 
 @inner
@@ -86,9 +88,9 @@ def length(rows: Reals, row: int, features: int, double: Float64s) -> float:
 
 
 @inner
-def stretch(contest: Contest, row: int) -> float:
+def stretch(contest: Contest, rows: Reals, row: int) -> float:
     """What screens first multiply a row by. Between unit vectors, Euclidean distance ranks as cosine distance does."""
-    return 1 / length(contest.rows, row, contest.features, contest.origin) if contest.metric == COSINE else 1.0
+    return 1 / length(rows, row, contest.features, contest.origin) if contest.metric == COSINE else 1.0
 
 
 @inner

@@ -34,8 +34,6 @@ class Walk(Bundle):
     packet: Float32s
     """(features, lanes)"""
     nearest: Int32s
-    floor: float
-    """A squared distance that is lost in rounding, however near the origin."""
     wants_distances: int
 
 
@@ -51,7 +49,7 @@ def _to_box(tree: Tree, packet: Float32s, branch: int, manhattan: bool, gaps: bo
 
 @inner
 def _to_group(tree: Tree, packet: Float32s, first: int, manhattan: bool, gaps: bool) -> Any:
-    points, features = tree.points, tree.features
+    points, features = tree.ordered, tree.features
     a = b = c = d = splat(load_wide(packet, 0), 0)
     for axis in range(features):
         x, at = load_wide(packet, axis * WIDE), first * features + axis
@@ -102,12 +100,14 @@ def _sort_rows(contest: Contest, tree: Tree, walk: Walk) -> None:
     for first in range(0, leaves.size, WIDE):  # many rows at a time, so that their chains of loads overlap
         size = min(WIDE, leaves.size - first)
         for lane in range(size):
-            leaves[first + lane], walk.packet[lane] = 1, stretch(contest, first + lane)
+            leaves[first + lane], walk.packet[lane] = 1, stretch(contest, rows, first + lane)
         for _ in range(tree.depth):
             for lane in range(size):
                 branch = leaves[first + lane]
                 value = rows[(first + lane) * features + axes[branch]] * walk.packet[lane]
                 leaves[first + lane] = 2 * branch + ((value - origin[axes[branch]]) * scale >= cuts[branch])
+    for leaf in range(count + 1):
+        starts[leaf] = 0
     for row in range(leaves.size):
         leaves[row] -= count
         starts[leaves[row] + 1] += 1
@@ -124,7 +124,7 @@ def _fill(contest: Contest, walk: Walk, first: int) -> None:
     rows, features, origin, scale, packet = contest.rows, contest.features, contest.origin, contest.scale, walk.packet
     for lane in range(WIDE):
         row = np.int64(walk.queue[min(first + lane, walk.queue.size - 1)])
-        factor = stretch(contest, row)
+        factor = stretch(contest, rows, row)
         for axis in range(features):
             packet[axis * WIDE + lane] = (rows[row * features + axis] * factor - origin[axis]) * scale
 
@@ -187,7 +187,7 @@ def _screen(contest: Contest, tree: Tree, walk: Walk, manhattan: bool, gaps: boo
         _fill(contest, walk, first)
         sizes = _sizes(walk.packet, tree.features, manhattan, gaps)
         usable = sizes < _TOO_FAR
-        blur = fma(sizes if manhattan else maths.sqrt(sizes), 8 * _ROUNDING, math.sqrt(walk.floor))
+        blur = fma(sizes if manhattan else maths.sqrt(sizes), 8 * _ROUNDING, math.sqrt(contest.floor))
         home = np.int64(walk.leaves[queue[first + count // 2]])
         second, reach = _two_nearest(tree, walk, home, usable, blur, places, manhattan, gaps)
         settled = bits(usable & (second > reach))

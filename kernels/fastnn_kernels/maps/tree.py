@@ -1,16 +1,23 @@
 """A balanced k-d tree over the nodes of a codebook. Branch b has the children 2b and 2b + 1, and the root is 1."""
 
+import math
+
 from ..bundle import Bundle, Float32s, Int32s
 from ..jit import inner, kernel
+from .judge import Contest, stretch
 
+FAR_AWAY = 1e34
+_FARTHEST_POINT = 1e6
 GROUP = 4
 """Nodes are compared in groups of this many, so every branch begins at a multiple of it."""
 
 
 class Tree(Bundle):
     points: Float32s
-    """(nodes, features). `grow` leaves them as they are; a search needs them in `order`, and padded to a group."""
+    """(nodes, features), as screens see them."""
     order: Int32s
+    ordered: Float32s
+    """The points in that order, and more that are FAR_AWAY to fill the last group."""
     features: int
     depth: int
     low: Float32s
@@ -54,6 +61,8 @@ def _fit_box(tree: Tree, branch: int, start: int, stop: int) -> int:
     """Return the box's longest axis."""
     points, low, high, features = tree.points, tree.low, tree.high, tree.features
     box, longest = branch * features, 0
+    for axis in range(features):
+        low[box + axis], high[box + axis] = math.inf, -math.inf
     for position in range(start, stop):
         point = tree.order[position] * features
         for axis in range(features):
@@ -66,9 +75,23 @@ def _fit_box(tree: Tree, branch: int, start: int, stop: int) -> int:
     return longest
 
 
+@inner
+def _place_points(tree: Tree, contest: Contest) -> bool:
+    codebook, features, origin, points, fits = contest.codebook, tree.features, contest.origin, tree.points, True
+    for node in range(tree.order.size):
+        tree.order[node], factor, scale = node, stretch(contest, codebook, node), contest.scale
+        for axis in range(features):
+            value = (codebook[node * features + axis] * factor - origin[axis]) * scale
+            points[node * features + axis] = value
+            fits &= abs(value) < _FARTHEST_POINT
+    return fits
+
+
 @kernel
-def grow(tree: Tree) -> None:
-    """`low` and `high` start as empty boxes."""
+def grow(tree: Tree, contest: Contest) -> bool:
+    """Return False, and grow nothing, if the contest's origin and scale do not suit its codebook."""
+    if not _place_points(tree, contest):
+        return False
     for level in range(tree.depth + 1):
         for position in range(1 << level):
             branch = (1 << level) + position
@@ -78,3 +101,9 @@ def grow(tree: Tree) -> None:
                 middle = first_of(tree, level + 1, 2 * position + 1)
                 _partition(tree, axis, start, stop - 1, middle)
                 tree.axis[branch], tree.cut[branch] = axis, tree.points[tree.order[middle] * tree.features + axis]
+    points, ordered, features = tree.points, tree.ordered, tree.features
+    for position in range(tree.order.size):
+        start = tree.order[position] * features
+        for axis in range(features):
+            ordered[position * features + axis] = points[start + axis]
+    return True
