@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from fastnn_kernels.maps.judge import LARGEST
+
 from ... import checks, machine
 from ...progress import Progress
 from . import online, start
@@ -62,7 +64,8 @@ class Training:
             weights = start.from_samples(rows, lattice, cosine, np.random.default_rng(seed))
         else:
             weights = start.on_principal_axes(rows, lattice, cosine)
-        weights = weights.reshape(-1, features).astype(real)
+        largest = min(LARGEST, float(np.finfo(real).max))  # the principal axes may reach past the data
+        weights = np.minimum(np.maximum(weights, -largest), largest).reshape(-1, features).astype(real)
         return State(weights, np.zeros(0, np.int64), 0, [], [], seed, weights[:0].copy(), np.zeros(0), 0)
 
     def _resume(self, som: Any) -> State:

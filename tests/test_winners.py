@@ -1,0 +1,197 @@
+"""The winner search equals float64 brute force, whichever way it takes."""
+
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+import fastnn as fnn
+import naive_maps
+from fastnn import machine, team
+from fastnn.learn.maps import search
+from fastnn.learn.maps.screens import BoundScreen, TreeScreen
+
+METRICS = ["euclidean", "manhattan", "cosine"]
+
+
+def sheet(random, count, features, noise=0.01):
+    """Points near a curved surface, as a trained map's nodes are."""
+    waves = np.sin(random.random((count, 2)) @ np.random.default_rng(0).normal(0, 3, (2, 6)))
+    return waves @ np.random.default_rng(1).normal(size=(6, features)) + random.normal(0, noise, (count, features))
+
+
+def force(patch, way):
+    """Take one way however small the input."""
+
+    def choose(self, rows):
+        field = search.judge.Contest(self.real, **self._settings)
+        if way == "tree" or field.metric == search.judge.MANHATTAN:
+            return TreeScreen(field, 10**6, gaps=False)
+        return BoundScreen(field, 8 if way == "subspace" and min(field.codebook.shape) >= 8 else None, 1)
+
+    patch.setattr(search, "_SCREEN_SET_UP_COST", np.inf if way == "judge" else -np.inf)
+    patch.setattr(search, "_FEW_ROWS", 0)
+    patch.setattr(search.Search, "_choose_screen", choose)
+
+
+@st.composite
+def awkward(draw):
+    random = np.random.default_rng(draw(st.integers(0, 2**32)))
+    rows, nodes = draw(st.sampled_from([1, 7, 70, 130])), draw(st.sampled_from([2, 3, 31, 33, 70, 150]))
+    features, kind = draw(st.sampled_from([1, 2, 6, 9, 32, 45, 70])), draw(st.integers(0, 3))
+    shape = rows + nodes, features
+    points = [
+        lambda: random.normal(size=shape),
+        lambda: random.integers(-2, 3, shape).astype(float),  # ties
+        lambda: sheet(random, *shape),
+        lambda: random.normal(size=(3, features))[random.integers(3, size=shape[0])] + random.normal(0, 1e-6, shape),
+    ][kind]()
+    if draw(st.booleans()):
+        points[random.integers(shape[0], size=shape[0])] = points  # duplicates, and rows that equal nodes
+    if draw(st.booleans()):
+        points *= 2.0 ** random.integers(-20, 20, features)
+    points = (points + draw(st.sampled_from([0, 0, 1e3, 1e6]))) * draw(st.sampled_from([1, 1, 2.0**-90, 2.0**70]))
+    if draw(st.booleans()):
+        points[random.integers(shape[0])] = 1e37  # an outlier
+    if draw(st.booleans()):
+        points[:rows, 1:][random.random((rows, features - 1)) < 0.1] = np.nan
+    points = points.astype(draw(st.sampled_from([np.float32, np.float64])))
+    return points[:rows], points[rows:]
+
+
+@settings(max_examples=250)
+@given(awkward(), st.sampled_from(METRICS))
+def test_every_way_finds_what_brute_force_does(data, metric):
+    rows, codebook = data
+    true = naive_maps.distances(rows, codebook, metric)
+    results = []
+    for way in ("judge", "tree", "subspace", "whole space"):
+        with pytest.MonkeyPatch.context() as patch:
+            force(patch, way)
+            nodes, distances = fnn.winners(rows, codebook, metric=metric, runner_up=True, return_distance=True)
+            np.testing.assert_array_equal(fnn.winners(rows, codebook, metric=metric), nodes[:, 0])
+            alone = fnn.winners(rows, codebook, metric=metric, return_distance=True)
+            np.testing.assert_array_equal(alone, (nodes[:, 0], distances[:, 0]))
+            results.append((nodes, distances))
+    np.testing.assert_array_equal(results, [results[0]] * 4)
+    # Float64 sums in two orders can differ in their last bits.
+    close = {"rtol": 1e-13, "atol": 1e-14 * (metric == "cosine")}
+    np.testing.assert_allclose(distances, np.sort(true, axis=1)[:, :2], **close)
+    np.testing.assert_allclose(distances, np.take_along_axis(true, nodes, axis=1), **close)
+    assert (nodes[:, 0] != nodes[:, 1]).all()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("features", [1, 3, 40, 200])
+def test_ties_go_to_the_lowest_index(features, metric):
+    random = np.random.default_rng(0)
+    rows, codebook = (random.integers(0, 3, (count, features)).astype(np.float32) + 1e6 for count in (2000, 300))
+    codebook[150:] = codebook[:150]
+    order = cdist(rows, codebook, metric.replace("manhattan", "cityblock")).argsort(axis=1, kind="stable")
+    np.testing.assert_array_equal(fnn.winners(rows, codebook, metric=metric), order[:, 0])
+    np.testing.assert_array_equal(fnn.winners(rows, codebook, metric=metric, runner_up=True), order[:, :2])
+
+
+@pytest.mark.parametrize("offset", [0, 1e4])
+@pytest.mark.parametrize(("features", "noise", "screen", "is_pruned"), [(5, 0.1, TreeScreen, None), (200, 0.01, BoundScreen, True), (200, 30, BoundScreen, False)])
+def test_it_prunes_where_that_helps_and_is_exact_far_from_the_origin(features, noise, screen, is_pruned, offset):
+    random = np.random.default_rng(0)
+    rows, codebook = ((sheet(random, count, features, noise) + offset).astype(np.float32) for count in (5000, 700))
+    chosen = search.Search(codebook, rows, "euclidean", 1)._screen
+    assert isinstance(chosen, screen)
+    assert is_pruned is None or bool(chosen._rank) == is_pruned
+    np.testing.assert_array_equal(fnn.winners(rows, codebook), cdist(rows, codebook).argmin(axis=1))
+
+
+@pytest.mark.parametrize("features", [4, 100])
+def test_threads_change_nothing(features, monkeypatch):
+    monkeypatch.setattr(machine, "usable_cores", lambda: 64)
+    monkeypatch.setattr(team, "_WORTH_WAKING_SECONDS", 0)
+    random = np.random.default_rng(0)
+    rows, codebook = sheet(random, 3001, features), sheet(random, 333, features)
+    rows[::7, 1] = np.nan
+    first, *others = (fnn.winners(rows, codebook, return_distance=True, threads=count) for count in (1, 2, 3, 7))
+    np.testing.assert_array_equal(others, [first] * 3)
+
+
+def test_memory_does_not_grow_with_rows_times_nodes():
+    random = np.random.default_rng(0)
+    rows, codebook = random.random((200_000, 6), np.float32), random.random((2500, 6), np.float32)
+    fnn.winners(rows[:1000], codebook)
+    tracemalloc.start()
+    fnn.winners(rows, codebook, runner_up=True, return_distance=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6
+
+
+def test_tables_of_any_kind_give_the_same_winners(tmp_path):
+    random = np.random.default_rng(0)
+    rows, codebook = random.integers(0, 256, (500, 20)), random.integers(0, 256, (60, 20))
+    np.save(tmp_path / "rows.npy", rows.astype(np.uint8))
+    mapped, expected = np.load(tmp_path / "rows.npy", mmap_mode="r"), cdist(rows, codebook).argmin(axis=1)
+    for table in (rows.tolist(), mapped, pd.DataFrame(rows), np.asfortranarray(rows, ">f4"), rows.astype(np.float16)):
+        np.testing.assert_array_equal(fnn.winners(table, codebook.astype(np.uint8).reshape(6, 10, 20)), expected)
+    assert fnn.winners(rows[:0], codebook).shape == (0,)
+    hidden = random.random(rows.shape) < 0.2
+    expected = naive_maps.distances(np.where(hidden, np.nan, rows), codebook).argmin(axis=1)
+    for table in (np.ma.array(rows, mask=hidden), pd.DataFrame(rows, dtype="Int64").mask(hidden)):
+        np.testing.assert_array_equal(fnn.winners(table, codebook), expected)
+
+
+def test_a_zero_vector_is_at_cosine_distance_one():
+    random = np.random.default_rng(0)
+    rows, codebook = -random.random((400, 20)), random.random((100, 20))
+    rows[5] = 0
+    assert [each[5] for each in fnn.winners(rows, codebook, metric="cosine", return_distance=True)] == [0, 1]
+    codebook[7] = 0
+    assert np.delete(fnn.winners(rows, codebook, metric="cosine"), 5).tolist() == [7] * 399
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize(("count", "features"), [(9, 3), (9000, 3), (9000, 50)])
+def test_the_first_unusable_row_is_named(count, features, metric):
+    random = np.random.default_rng(0)
+    rows, codebook = random.random((count, features)), random.random((200, features))
+    rows[-1] = np.nan
+    with pytest.raises(ValueError, match=f"In X, row {count - 1} has nothing but missing values"):
+        fnn.winners(rows, codebook, metric=metric)
+    rows[4, 1:3] = np.nan, -np.inf
+    with pytest.raises(ValueError, match="In X, row 4 holds -inf in column 2"):
+        fnn.winners(rows, codebook, metric=metric)
+
+
+@pytest.mark.parametrize(
+    ("rows", "codebook", "options", "message"),
+    [
+        ([1, 2], [[1, 2]], {}, r"X has shape \(2,\)"),
+        ([[1, 2]], [[1, 2, 3]], {}, r"codebook has shape \(1, 3\) and X has \(1, 2\)"),
+        ([[1, 2]], np.zeros((0, 2)), {}, "at least one"),
+        ([[1, 2], [3]], [[1, 2]], {}, "X must be a regular table"),
+        ([["a", "b"]], [[1, 2]], {}, "must hold real numbers"),
+        ([[1j, 2]], [[1, 2]], {}, "must hold real numbers"),
+        (sparse.eye(2), [[1, 2]], {}, "toarray"),
+        ([[1, 1e200]], [[1, 2]], {}, "row 0 holds 1e.200 in column 1"),
+        ([[1, 2]], [[1, 2], [np.inf, 2]], {}, "In codebook, row 1 holds inf"),
+        ([[1, 2]], [[1, 2], [np.nan, 2]], {}, "In codebook, row 1 has a missing value"),
+        ([[1, 2]], [[1, 2]], {"runner_up": True}, "at least two rows"),
+        ([[1, 2]], [[1, 2]], {"metric": "l2"}, "metric='l2' must be one of"),
+        ([[1, 2]], [[1, 2]], {"threads": 0}, "threads=0"),
+        ([[1, 2]], [[1, 2]], {"return_distance": "yes"}, "True or False"),
+    ],
+)
+def test_wrong_arguments_are_explained(rows, codebook, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        fnn.winners(rows, codebook, **options)
+
+
+def test_it_does_not_import_scikit_learn():
+    code = "import sys, fastnn; print(fastnn.winners([[3.0]], [[0.0], [4.0]]), 'sklearn' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[1] False\n"
