@@ -86,6 +86,7 @@ def test_batch_winner_takes_all_is_k_means():
 def test_one_seed_gives_one_map_on_any_number_of_threads(algorithm, dtype, monkeypatch):
     monkeypatch.setattr(machine, "usable_cores", lambda: 64)
     monkeypatch.setattr(team, "_WORTH_WAKING_SECONDS", 0)
+    monkeypatch.setattr(rows, "_LEAST_PIECE_SECONDS", 1e-9)
     monkeypatch.setattr(online, "_WEIGHTS_PER_THREAD", 1)
     X = DIGITS[: 150 if algorithm == "online" else None].astype(dtype)
     X[::9, 5] = np.nan
@@ -267,7 +268,9 @@ DEGENERATE = {
 @pytest.mark.parametrize("name", DEGENERATE)
 def test_degenerate_data_gives_a_finite_map(name, algorithm):
     X = DEGENERATE[name]
-    for shape, kind, metric in itertools.product([None, (3, 70)], ["gaussian", "bubble", None], ["euclidean", "cosine"]):
+    for shape, kind, metric in itertools.product(
+        [None, (3, 70)], ["gaussian", "bubble", None], ["euclidean", "cosine"]
+    ):
         som = fnn.SOM(shape, algorithm=algorithm, neighbourhood=kind, metric=metric, random_state=0).fit(X)
         assert np.isfinite([*som.weights_.flat, *som.u_matrix().flat, *som.loss_curve_, som.score(X)]).all()
         if name == "a constant column" and metric == "euclidean":

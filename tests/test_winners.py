@@ -100,13 +100,16 @@ def test_ties_go_to_the_lowest_index(features, metric):
 
 
 @pytest.mark.parametrize("offset", [0, 1e4])
-@pytest.mark.parametrize(("features", "noise", "screen", "is_pruned"), [(5, 0.1, TreeScreen, None), (200, 0.01, BoundScreen, True), (200, 30, BoundScreen, False)])
+@pytest.mark.parametrize(
+    ("features", "noise", "screen", "is_pruned"),
+    [(5, 0.1, TreeScreen, None), (200, 0.01, BoundScreen, True), (200, 30, BoundScreen, False)],
+)
 def test_it_prunes_where_that_helps_and_is_exact_far_from_the_origin(features, noise, screen, is_pruned, offset):
     random = np.random.default_rng(0)
     rows, codebook = ((sheet(random, count, features, noise) + offset).astype(np.float32) for count in (5000, 700))
     chosen = search.Search(codebook, rows, "euclidean", 1)._screen
     assert isinstance(chosen, screen)
-    assert is_pruned is None or bool(chosen._rank) == is_pruned
+    assert is_pruned is None or bool(chosen.rank) == is_pruned
     np.testing.assert_array_equal(fnn.winners(rows, codebook), cdist(rows, codebook).argmin(axis=1))
 
 
@@ -114,6 +117,7 @@ def test_it_prunes_where_that_helps_and_is_exact_far_from_the_origin(features, n
 def test_threads_change_nothing(features, monkeypatch):
     monkeypatch.setattr(machine, "usable_cores", lambda: 64)
     monkeypatch.setattr(team, "_WORTH_WAKING_SECONDS", 0)
+    monkeypatch.setattr("fastnn.learn.maps.rows._LEAST_PIECE_SECONDS", 1e-9)
     random = np.random.default_rng(0)
     rows, codebook = sheet(random, 3001, features), sheet(random, 333, features)
     rows[::7, 1] = np.nan

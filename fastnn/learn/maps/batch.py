@@ -7,10 +7,10 @@ from fastnn_kernels.maps.judge import Contest
 from fastnn_kernels.maps.spread import MARGIN, Spread, move_nodes
 from fastnn_kernels.maps.tally import SLICE, Tally, add_up
 
-from ... import team
+from ... import machine
 from ...progress import Progress
 from .algebra import middle
-from .rows import chunks, readable
+from .rows import chunks, readable, share_out
 from .search import Rematch, Search
 from .settings import Settings
 
@@ -74,12 +74,12 @@ class BatchRule:
     def _tally_chunk(self, search: Search, rows: np.ndarray) -> Contest:
         rows, count, threads = readable(rows, search.real), len(self.weights), self._settings.threads
         contest = search.contest(rows, *search.find(rows))
-        shares = threads if rows.shape[1] >= 16 else 1  # each share reads every winner
+        shares = machine.thread_count(threads) if rows.shape[1] >= 16 else 1  # each share reads every winner
 
         def add(start: int, stop: int) -> None:
             add_up(self._tally, contest, count * start // shares, count * stop // shares)
 
-        team.in_pieces(add, shares, rows.size * _SECONDS_PER_VALUE, threads)
+        share_out(add, shares, rows.size * _SECONDS_PER_VALUE, threads)
         return contest
 
     def _move_nodes(self, contest: Contest, sigma: float) -> None:
@@ -94,7 +94,7 @@ class BatchRule:
 
         lattice, sums = self._settings.lattice, self._tally.sums
         seconds = sums.size * (30 + lattice.rows + lattice.columns) * _SECONDS_PER_PRODUCT
-        team.in_pieces(move, sums.shape[1] // SLICE, seconds, self._settings.threads)
+        share_out(move, sums.shape[1] // SLICE, seconds, self._settings.threads)
 
     def _work_space(self) -> Spread:
         lattice = self._settings.lattice
@@ -120,6 +120,8 @@ class BatchRule:
         tally, features = self._tally, self.weights.shape[1]
         (won,) = tally.hits.nonzero()
         means, counts = tally.sums[won], tally.hits[won, None]
-        means /= np.where(counts > tally.absent[won], counts - tally.absent[won], np.nan) if tally.absent.size else counts
+        means /= (
+            np.where(counts > tally.absent[won], counts - tally.absent[won], np.nan) if tally.absent.size else counts
+        )
         means += tally.origin
         return means[:, :features].astype(self.weights.dtype), counts[:, 0]

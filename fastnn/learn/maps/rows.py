@@ -1,7 +1,7 @@
 """Tables of samples: their checks, and reading them a piece at a time."""
 
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from ... import team
 
 _CHUNK_VALUES = 2**23
 _SECONDS_PER_VALUE = 2e-10
+_LEAST_PIECE_SECONDS = 4e-4
 
 
 def table(given: Any, what: str) -> np.ndarray:
@@ -48,6 +49,16 @@ def chunks(rows: np.ndarray, width: int | None = None) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, len(rows), step))
 
 
+def share_out(task: Callable[[int, int], Any], size: int, seconds: float, threads: int | None) -> list[Any]:
+    """As `team.in_pieces`, for tasks whose set-up in Python would outweigh a small piece."""
+    units = min(size, int(seconds / _LEAST_PIECE_SECONDS))
+    if units < 2:
+        return [task(0, size)]
+    return team.in_pieces(
+        lambda start, stop: task(size * start // units, size * stop // units), units, seconds, threads
+    )
+
+
 def present_values(rows: np.ndarray) -> np.ndarray:
     """How many values each row has; 0 for a row that cannot be used."""
     counts, view = np.empty(len(rows), np.int64), readable(rows, real_type(rows)).view()
@@ -71,7 +82,7 @@ def check_rows(rows: np.ndarray, what: str, threads: int | None = None) -> bool:
 
 def _count_side_by_side(rows: np.ndarray, threads: int | None) -> np.ndarray:
     seconds = rows.size * _SECONDS_PER_VALUE
-    return np.concatenate(team.in_pieces(lambda a, b: present_values(rows[a:b]), len(rows), seconds, threads))
+    return np.concatenate(share_out(lambda a, b: present_values(rows[a:b]), len(rows), seconds, threads))
 
 
 def _refusal(rows: np.ndarray, row: int, what: str) -> ValueError:

@@ -3,6 +3,7 @@
 A field is a contest that has its codebook but no rows yet. Costs are in processor cycles a row, roughly. They affect only speed: every way finds the same winners.
 """
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -10,21 +11,20 @@ import numpy as np
 
 from fastnn_kernels.bundle import aligned_zeros
 from fastnn_kernels.maps import bounds, packets
-from fastnn_kernels.maps.judge import COSINE, MANHATTAN, Contest
+from fastnn_kernels.maps.judge import COSINE, MANHATTAN, ROUNDING, Contest
 from fastnn_kernels.maps.tree import FAR_AWAY, GROUP, Tree, grow
 from fastnn_kernels.maps.wide import WIDE
 
-from ... import team
 from .algebra import dominant_subspace, panels, serial_blas, spaced, unit_rows
+from .rows import share_out
 
 CYCLE = 3e-10
 """In seconds."""
 _SINGLE = np.dtype(np.float32)
-_ROUNDING = 2.0**-24
 _LEAF = 32
 _ROWS_PER_LEAF = 64
 _BLOCK_ROWS = 8 * bounds.TILE
-_NODES_AT_ONCE = 128
+_PANELS_AT_ONCE = 4
 _PACKET_KERNELS = {
     (False, False): packets.screen_euclidean,
     (False, True): packets.screen_euclidean_with_gaps,
@@ -34,7 +34,7 @@ _PACKET_KERNELS = {
 
 
 def offer_cost(features: int) -> float:
-    return 25 + features / 3.5 + features % 32 * 1.5
+    return 25 + features / 3.5 + features % 8 * 1.5
 
 
 def _placed(field: Contest, nodes: np.ndarray) -> np.ndarray:
@@ -89,28 +89,36 @@ class BoundScreen:
     """For many dimensions. It works in a subspace of `rank` dimensions, a multiple of 8, or else in the whole space."""
 
     def __init__(self, field: Contest, rank: int | None, threads: int | None) -> None:
-        count, features = field.codebook.shape
-        depth, self._width = (rank or features) + 2, _whole_panels(count)
-        slack = 1.2 * _ROUNDING * (2 * depth + 32 + (math.sqrt(rank) + 1) * (features + 2) if rank else 3 * depth + 32)
+        count, self._features = field.codebook.shape
+        self.rank, self.cost = rank, self.cost_of(count, self._features, rank)
+        depth, self._width = rank + 2 if rank else self._features + 1, _whole_panels(count)
+        # A sum of n terms is within n roundings of the sum of their sizes, and a projection is `rank` such sums.
+        roundings = 3 * depth + 32 + ((math.sqrt(rank) + 1) * (self._features + 2) if rank else 0)
         nodes = aligned_zeros(depth * self._width, np.float32).reshape(-1, depth, WIDE)
-        self._sketches = bounds.Sketches(_SINGLE, rank=depth - 2, nodes=nodes, slack=slack)
-
-        def sketch(start: int, stop: int) -> None:
-            for first in range(start * _NODES_AT_ONCE, stop * _NODES_AT_ONCE, _NODES_AT_ONCE):
-                placed = _placed(field, field.codebook[first : first + _NODES_AT_ONCE])
-                sketched = panels(_sketch_nodes(placed, basis, slack), np.float32)
-                nodes[first // WIDE :][: len(sketched)] = sketched
-
-        with serial_blas:
-            basis = None
-            if rank:
-                sample = _placed(field, spaced(field.codebook, 8 * rank)).astype(np.float32)
-                basis = dominant_subspace(sample, rank, rounds=1)
+        self._sketches = bounds.Sketches(_SINGLE, depth=depth, nodes=nodes, slack=1.2 * ROUNDING * roundings)
+        seconds = field.codebook.size * (1 + (rank or 0) / 4) * CYCLE
+        if rank:
+            with serial_blas:
+                basis = dominant_subspace(_placed(field, spaced(field.codebook, 8 * rank)).astype(np.float32), rank, 1)
                 self._sketches.basis = panels(basis.T, np.float32)
-            seconds = count * features * (4 + (rank or 0) / 8) * CYCLE
-            team.in_pieces(sketch, -(-count // _NODES_AT_ONCE), seconds, threads)
+                share_out(functools.partial(self._sketch_in_subspace, field, basis), len(nodes), seconds, threads)
+        else:
+            share_out(functools.partial(self._sketch_whole, field), len(nodes), seconds, threads)
         nodes[-1, -1, count - self._width + WIDE :] = np.inf
-        self._rank, self.cost = rank, self.cost_of(count, features, rank)
+
+    def _sketch_whole(self, field: Contest, start: int, stop: int) -> None:
+        block = bounds.Block(_SINGLE, centred=_spaced_rows(WIDE, self._features))
+        bounds.sketch_whole_nodes(field, self._sketches, block, start, stop)
+
+    def _sketch_in_subspace(self, field: Contest, basis: np.ndarray, start: int, stop: int) -> None:
+        """In float64, since what is left outside the subspace is the root of a small difference."""
+        for first in range(start, stop, _PANELS_AT_ONCE):
+            end = min(first + _PANELS_AT_ONCE, stop)
+            nodes = _placed(field, field.codebook[first * WIDE : end * WIDE])
+            squares, inside = np.vecdot(nodes, nodes), nodes @ basis
+            left = np.sqrt(np.maximum(0, squares * (1 + 1e-9) - np.vecdot(inside, inside)))
+            sketches = np.column_stack([-2 * inside, -2 * left, squares * (1 - self._sketches.slack)])
+            self._sketches.nodes[first:end] = panels(sketches, np.float32)
 
     @staticmethod
     def cost_of(nodes: int, features: int, rank: int | None) -> float:
@@ -121,13 +129,14 @@ class BoundScreen:
     def __call__(self, contest: Contest, wants_distances: bool) -> int:
         """Return how many nodes were offered, beyond the first of each row."""
         height = min(_BLOCK_ROWS, -(-len(contest.rows) // bounds.TILE) * bounds.TILE)
-
-        def space(width: int) -> np.ndarray:
-            return aligned_zeros(height * width, np.float32)
-
-        centred = space(_whole_panels(contest.features + 2) + 16)  # rows a power of two apart would share cache sets
-        sketches = space(_whole_panels(self._rank) + 16) if self._rank else centred
-        block = bounds.Block(_SINGLE, squares=space(1), centred=centred, sketches=sketches, bounds=space(self._width))
+        centred = _spaced_rows(height, self._features)
+        block = bounds.Block(
+            _SINGLE,
+            squares=np.empty(height, np.float32),
+            centred=centred,
+            sketches=_spaced_rows(height, self.rank) if self.rank else centred,
+            bounds=aligned_zeros(height * self._width, np.float32),
+        )
         bounds.screen(contest, self._sketches, block)
         return block.offers
 
@@ -136,19 +145,26 @@ def _whole_panels(columns: int) -> int:
     return -(-columns // WIDE) * WIDE
 
 
-def _sketch_nodes(nodes: np.ndarray, basis: np.ndarray | None, slack: float) -> np.ndarray:
-    """In float64, since what is left outside the subspace is the root of a small difference."""
-    squares = np.vecdot(nodes, nodes)
-    if basis is None:
-        inside, left = nodes, np.zeros(len(nodes))
-    else:
-        inside = nodes @ basis
-        left = np.sqrt(np.maximum(0, squares * (1 + 1e-9) - np.vecdot(inside, inside)))
-    return np.column_stack([-2 * inside, -2 * left, squares * (1 - slack)])
+def _spaced_rows(height: int, width: int) -> np.ndarray:
+    """With room to spare: rows a power of two apart would share their places in the cache."""
+    return aligned_zeros(height * (_whole_panels(width) + 16), np.float32)
 
 
-def best_bounds(field: Contest, rows: int, trial: Callable[[BoundScreen], float], threads: int | None) -> BoundScreen:
-    """Try ever larger subspaces while that may pay. `trial` gives the offers that a row needs, from a sample."""
+def _is_noise(field: Contest) -> bool:
+    """Whether the nodes spread about evenly in all directions, where the mean squared cosine is 1 / features."""
+    nodes = _placed(field, spaced(field.codebook, 48))
+    directions, count = unit_rows(nodes - nodes.mean(axis=0)), len(nodes)
+    with serial_blas:
+        cosines = (directions @ directions.T)[~np.eye(count, dtype=bool)]
+    return bool(np.any(cosines) and cosines.var() < 2 / field.features)
+
+
+Trial = Callable[[BoundScreen, int], float]
+"""How many offers a row needs from this screen, judging by so many rows."""
+
+
+def best_bounds(field: Contest, rows: int, trial: Trial, threads: int | None) -> BoundScreen:
+    """Try ever larger subspaces while that may pay."""
     count, features = field.codebook.shape
     best, least = None, BoundScreen.cost_of(count, features, None)
     rank = min(32, max(8, features // 32 * 8))
@@ -156,8 +172,12 @@ def best_bounds(field: Contest, rows: int, trial: Callable[[BoundScreen], float]
         preparation = 1e6 + features * rank * (count / 8 + 12 * rank)
         if (least - BoundScreen.cost_of(count, features, rank)) * rows < 4 * preparation:
             break
+        if best is None and _is_noise(field):
+            break
         screen = BoundScreen(field, rank, threads)
-        offers = trial(screen)
+        offers = trial(screen, bounds.TILE)
+        if offers * offer_cost(features) < 2 * least:
+            offers = trial(screen, _BLOCK_ROWS)
         screen.cost += offers * offer_cost(features)
         if screen.cost < least:
             best, least = screen, screen.cost

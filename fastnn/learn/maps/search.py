@@ -8,20 +8,19 @@ import numpy as np
 from fastnn_kernels.maps import judge
 from fastnn_kernels.maps.tree import grow
 
-from ... import checks, machine, team
+from ... import checks
 from .algebra import middle, shrinker, spaced, unit_rows
-from .rows import check_rows, present_values, readable, real_type, table
+from .rows import check_rows, present_values, readable, real_type, share_out, table
 from .screens import CYCLE, BoundScreen, TreeScreen, best_bounds, offer_cost
 
 METRICS = {"euclidean": judge.EUCLIDEAN, "manhattan": judge.MANHATTAN, "cosine": judge.COSINE}
-_FEW_FEATURES = 12
+_FEW_FEATURES = 32
 _MOST_SCREENED_FEATURES = 100_000
 """With more, the rounding of float32 sums rules little out."""
 _FEW_ROWS = 12
 _SCREEN_SET_UP_COST = 2e5
 _REMATCH_COST = 1e6
 _SHORTEST = 1e-100
-_TRIAL_ROWS = 48
 _PIECE_VALUES = 2**20
 
 
@@ -60,15 +59,19 @@ def winners(
     nodes = nodes.reshape(-1, rows.shape[1])
     if len(nodes) < places:
         raise ValueError("runner_up=True needs a codebook of at least two rows; this has one.")
-    found, distances = Search(nodes, rows, metric, machine.thread_count(threads)).find(rows, places, return_distance)
+    found, distances = Search(nodes, rows, metric, thread_limit(threads, "winners")).find(rows, places, return_distance)
     shape = (len(rows), 2) if runner_up else len(rows)
     return (found.reshape(shape), distances.reshape(shape)) if return_distance else found.reshape(shape)
+
+
+def thread_limit(threads: Any, owner: str) -> int | None:
+    return None if threads is None else checks.whole(threads, f"{owner}: threads", low=1)
 
 
 class Search:
     """A codebook made ready for rows like those given, and as many. It must not change while this is in use."""
 
-    def __init__(self, codebook: np.ndarray, rows: np.ndarray, metric: str, threads: int) -> None:
+    def __init__(self, codebook: np.ndarray, rows: np.ndarray, metric: str, threads: int | None) -> None:
         self.real, self._threads, self._expected = real_type(codebook, rows), threads, len(rows)
         count, features = codebook.shape
         self._judging_cost = count * offer_cost(features)
@@ -92,8 +95,8 @@ class Search:
         if field.metric == judge.MANHATTAN or field.features <= _FEW_FEATURES or tree_cost < 0.7 * bound_cost:
             return TreeScreen(field, len(rows), gaps=False)
 
-        def trial(screen: BoundScreen) -> float:
-            sample = readable(spaced(rows, _TRIAL_ROWS), self.real)
+        def trial(screen: BoundScreen, count: int) -> float:
+            sample = readable(spaced(rows, count), self.real)
             return screen(self.contest(sample, *_results(len(sample), 1)), True) / len(sample)
 
         return best_bounds(field, len(rows), trial, self._threads)
@@ -118,7 +121,7 @@ class Search:
 
         cost = self._screen.cost if self._screen else self._judging_cost
         try:
-            team.in_pieces(search, len(rows), len(rows) * cost * CYCLE, self._threads)
+            share_out(search, len(rows), len(rows) * cost * CYCLE, self._threads)
         except _UnusableRowError:
             check_rows(rows, "X")  # which names the first, whichever thread met one
             raise

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ... import checks, machine
+from ... import checks
 from .lattice import Lattice
-from .search import METRICS
+from .search import METRICS, thread_limit
 
 MOST_NODES = 2**24
 _RATE = checks.Domain("from 0 to 1, the share of the way that a winner moves", 0.0, 1.0)
@@ -57,7 +57,7 @@ class Settings:
 
     def __init__(self, som: Any) -> None:
         (self.hexagonal, self.toroidal), self.metric = layout_of(som), metric_of(som)
-        self.threads = machine.thread_count(som.threads)
+        self.threads = thread_limit(som.threads, "SOM")
         self.epochs = checks.whole(som.max_iter, "SOM: max_iter", low=1)
         self.is_online = checks.one_of(som.algorithm, ("batch", "online"), "SOM: algorithm") == "online"
         self.shuffle = checks.flag(som.shuffle, "SOM: shuffle")

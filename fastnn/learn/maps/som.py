@@ -6,10 +6,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ... import machine
 from .lattice import Lattice
 from .rows import chunks, table
-from .search import Search
+from .search import Search, thread_limit
 from .settings import layout_of, metric_of
 from .training import Training
 
@@ -197,5 +196,5 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _find(self, X: Any, places: int, wants_distances: bool) -> tuple[np.ndarray, np.ndarray]:
         codebook, rows = self._codebook, self._rows(X, reset=False)
-        search = Search(codebook, rows, metric_of(self), machine.thread_count(self.threads))
+        search = Search(codebook, rows, metric_of(self), thread_limit(self.threads, "SOM"))
         return search.find(rows, places, wants_distances)

@@ -2,24 +2,22 @@
 
 With p and q the parts of a row and a node in some subspace, and r and s the lengths of what is left of them,
 |x - w|^2 >= |x|^2 + |w|^2 - 2 p.q - 2 r s. A row's sketch is (p, r, 1) and a node's is (-2 q, -2 s, |w|^2), so their
-product is the bound, less |x|^2. Where the subspace is the whole space, this is brute force.
+product is the bound, less |x|^2. Where the subspace is the whole space there is no r or s, and this is brute force.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ..bundle import Bundle, Float32s
-from ..intrinsics import address_of, lowest_set_bit, prefetch
+from ..bundle import Bundle, Float32s, Reals
+from ..intrinsics import lowest_set_bit
 from ..jit import inner, kernel
-from ..lanes import bits, convert, fma, least, load, select, single, splat, store, total
-from .judge import COSINE, Contest, enter, offer, stretch
+from ..lanes import WIDTH, bits, convert, fma, least, load, select, single, splat, store, total
+from .judge import COSINE, TOO_FAR, Contest, enter, offer, stretch
 from .wide import WIDE, load_wide
 
 TILE = 6
 """Rows that are multiplied at once."""
-_TOO_FAR = 1e30
 
 
 class Sketches(Bundle):
@@ -27,10 +25,10 @@ class Sketches(Bundle):
 
     basis: Float32s
     """(features, rank). It is empty for the whole space."""
-    rank: int
+    depth: int
+    """A sketch's length."""
     nodes: Float32s
-    """(rank + 2, nodes)"""
-    count: int
+    """(depth, nodes)"""
     slack: float
     """Rounding moves a bound by less than this times |x|^2 + |w|^2."""
 
@@ -70,9 +68,9 @@ def _multiply(left: Float32s, panels: Float32s, product: Float32s, depth: int, r
 
 
 @inner
-def _centre(contest: Contest, row: int, centred: Float32s, start: int) -> float:
+def _centre(contest: Contest, rows: Reals, row: int, centred: Float32s, start: int) -> float:
     """Return the squared length."""
-    rows, features, origin, scale = contest.rows, contest.features, contest.origin, contest.scale
+    features, origin, scale = contest.features, contest.origin, contest.scale
     factor, whole, square = stretch(contest, rows, row), features & -WIDE, 0.0
     if whole:
         squares = splat(load_wide(centred, 0), 0)
@@ -91,13 +89,15 @@ def _centre(contest: Contest, row: int, centred: Float32s, start: int) -> float:
 
 @inner
 def _finish_sketch(contest, sketches: Sketches, block: Block, member: int) -> None:
-    start, rank, rest = member * (block.sketches.size // block.squares.size), sketches.rank, 0.0
+    start = member * (block.sketches.size // block.squares.size)
+    end = start + sketches.depth
     if sketches.basis.size:
         squares = splat(load(block.sketches, 0), 0)
-        for at in range(start, start + rank, 8):
+        for at in range(start, end - 2, WIDTH):
             squares = fma(load(block.sketches, at), load(block.sketches, at), squares)
-        rest = math.sqrt(max(0.0, block.squares[member] * (1 + 4 * sketches.slack) - total(squares)) + contest.floor)
-    block.sketches[start + rank], block.sketches[start + rank + 1] = rest, 1
+        rest = block.squares[member] * (1 + 4 * sketches.slack) - total(squares)
+        block.sketches[end - 2] = math.sqrt(max(0.0, rest) + contest.floor)
+    block.sketches[end - 1] = 1
 
 
 @inner
@@ -140,13 +140,26 @@ def screen(contest: Contest, sketches: Sketches, block: Block) -> None:
         members = min(height, count - first)
         for member in range(members):
             start = member * (block.centred.size // height)
-            block.squares[member] = _centre(contest, first + member, block.centred, start)
+            block.squares[member] = _centre(contest, contest.rows, first + member, block.centred, start)
         if sketches.basis.size:
             _multiply(block.centred, sketches.basis, block.sketches, contest.features, members, height)
         for member in range(members):
             _finish_sketch(contest, sketches, block, member)
-        _multiply(block.sketches, sketches.nodes, block.bounds, sketches.rank + 2, members, height)
+        _multiply(block.sketches, sketches.nodes, block.bounds, sketches.depth, members, height)
         for member in range(members):
             enter(contest, first + member)
-            if block.squares[member] < _TOO_FAR:
+            if block.squares[member] < TOO_FAR:
                 _offer_nodes(contest, sketches, block, first + member, member)
+
+
+@kernel
+def sketch_whole_nodes(contest: Contest, sketches: Sketches, block: Block, first_panel: int, end_panel: int) -> None:
+    """For the whole space. The block holds WIDE rows."""
+    features, centred, nodes, width = contest.features, block.centred, sketches.nodes, block.centred.size // WIDE
+    for first in range(first_panel * WIDE, end_panel * WIDE, WIDE):
+        for lane in range(min(WIDE, contest.codebook.size // features - first)):
+            square = _centre(contest, contest.codebook, first + lane, centred, lane * width)
+            nodes[first * sketches.depth + features * WIDE + lane] = square * (1 - sketches.slack)
+        for feature in range(features):
+            for lane in range(WIDE):
+                nodes[first * sketches.depth + feature * WIDE + lane] = centred[lane * width + feature] * np.float32(-2)

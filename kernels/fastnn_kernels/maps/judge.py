@@ -8,12 +8,17 @@ import numpy as np
 from .. import maths
 from ..bundle import Bundle, Float64s, Int64s, Reals
 from ..jit import inner, kernel
-from ..lanes import convert, fma, loader, select, splat, total
+from ..lanes import WIDTH, convert, fma, load, loader, select, splat, total
 
 EUCLIDEAN, MANHATTAN, COSINE = range(3)
 NOBODY = -1
 LARGEST = 1e100
 """Sums of squares of such values still fit a float64."""
+ROUNDING = 2.0**-24
+"""The relative error of an operation in float32."""
+TOO_FAR = 1e30
+"""Screens leave alone a row whose size is this or more."""
+_WORTH_A_LOOK = 64
 _STEP = 32
 _load = loader(_STEP)
 
@@ -47,17 +52,36 @@ def add_term(terms: Any, x: Any, w: Any, manhattan: bool, gaps: bool) -> Any:
 
 
 @inner
-def _sum_of_gaps(contest: Contest, row: int, node: int, manhattan: bool) -> float:
-    rows, codebook, features, double = contest.rows, contest.codebook, contest.features, contest.origin
-    row, node, whole, result = row * features, node * features, features & -_STEP, 0.0
-    if whole:
-        terms = splat(_load(double, 0), 0)
-        for at in range(0, whole, _STEP):
-            x, w = convert(double, _load(rows, row + at)), convert(double, _load(codebook, node + at))
+def _sum_on_lanes(contest: Contest, row: int, node: int, like: Any, manhattan: bool) -> float:
+    """Over all but the last few features, in the precision of `like`."""
+    rows, codebook, features = contest.rows, contest.codebook, contest.features
+    row, node, result = row * features, node * features, 0.0
+    if features >= _STEP:
+        terms = splat(convert(like, _load(rows, row)), 0)
+        for at in range(0, features & -_STEP, _STEP):
+            x, w = convert(like, _load(rows, row + at)), convert(like, _load(codebook, node + at))
             terms = add_term(terms, x, w, manhattan, True)
-        result = total(terms)
-    for at in range(whole, features):
-        gap = np.float64(rows[row + at]) - codebook[node + at]
+        result += total(terms)
+    if features & _STEP - WIDTH:
+        few = splat(convert(like, load(rows, row)), 0)
+        for at in range(features & -_STEP, features & -WIDTH, WIDTH):
+            x, w = convert(like, load(rows, row + at)), convert(like, load(codebook, node + at))
+            few = add_term(few, x, w, manhattan, True)
+        result += total(few)
+    return result
+
+
+@inner
+def _sum_of_gaps(contest: Contest, row: int, node: int, limit: float, manhattan: bool) -> float:
+    """Or infinity, where a quicker sum in the rows' own precision shows that it is over the limit."""
+    rows, codebook, features = contest.rows, contest.codebook, contest.features
+    if features >= _WORTH_A_LOOK and limit < math.inf:
+        rough = _sum_on_lanes(contest, row, node, rows, manhattan)
+        if limit + 1e-30 < rough * (1 - ROUNDING * (features / 16 + 16)) < math.inf:
+            return math.inf
+    result = _sum_on_lanes(contest, row, node, contest.origin, manhattan)
+    for at in range(features & -WIDTH, features):
+        gap = np.float64(rows[row * features + at]) - codebook[node * features + at]
         if gap == gap:
             result += abs(gap) if manhattan else gap * gap
     return result
@@ -94,11 +118,11 @@ def stretch(contest: Contest, rows: Reals, row: int) -> float:
 
 
 @inner
-def _distance(contest: Contest, row: int, node: int) -> float:
+def _distance(contest: Contest, row: int, node: int, limit: float) -> float:
     if contest.metric == EUCLIDEAN:
-        return _sum_of_gaps(contest, row, node, False)
+        return _sum_of_gaps(contest, row, node, limit, False)
     if contest.metric == MANHATTAN:
-        return _sum_of_gaps(contest, row, node, True)
+        return _sum_of_gaps(contest, row, node, limit, True)
     xx, xw, ww = _products(contest.rows, row, contest.codebook, node, contest.features, contest.origin)
     lengths = math.sqrt(xx) * math.sqrt(ww)
     return max(0.0, 1 - xw / lengths) if lengths > 0 else 1.0
@@ -114,7 +138,7 @@ def enter(contest: Contest, row: int) -> None:
 def offer(contest: Contest, row: int, node: int) -> float:
     """Give a node its place, if it earns one. Return the distance that the next must match."""
     nodes, distances, end = contest.nodes, contest.distances, (row + 1) * contest.places
-    distance = _distance(contest, row, node)
+    distance = _distance(contest, row, node, distances[end - 1])
     for place in range(end - contest.places, end):
         if distance < distances[place] or (distance == distances[place] and node < nodes[place]):
             distance, distances[place] = distances[place], distance

@@ -15,12 +15,15 @@ from ..bundle import Bundle, Float32s, Int32s
 from ..intrinsics import lowest_set_bit
 from ..jit import inner, kernel
 from ..lanes import bits, fma, select, splat, store
-from .judge import Contest, add_term, enter, offer, stretch
+from .judge import ROUNDING, TOO_FAR, Contest, add_term, enter, offer, stretch
 from .tree import GROUP, Tree, first_of
 from .wide import WIDE, load_wide
 
-_ROUNDING = 2.0**-24
-_TOO_FAR = 1e30
+_PACKETS_PER_TRY = 16
+_USELESS = 0.75
+_SHALLOW = 4
+_PROMISING_LEAVES = 6
+"""Beyond these, few nodes are near enough to be worth ranking."""
 
 
 class Walk(Bundle):
@@ -35,6 +38,11 @@ class Walk(Bundle):
     """(features, lanes)"""
     nearest: Int32s
     wants_distances: int
+    depth: int
+    """The level whose branches count as leaves."""
+    home: int
+    visits: int
+    """How many leaves the last packet visited."""
 
 
 @inner
@@ -43,7 +51,7 @@ def _to_box(tree: Tree, packet: Float32s, branch: int, manhattan: bool, gaps: bo
     for axis in range(tree.features):
         x, low, high = load_wide(packet, axis * WIDE), tree.low[box + axis], tree.high[box + axis]
         inside = select(x > low, x, low)
-        terms = add_term(terms, x, select(inside < high, inside, high), manhattan, gaps)
+        terms = add_term(terms, x, _lesser(inside, high), manhattan, gaps)
     return terms
 
 
@@ -61,15 +69,14 @@ def _to_group(tree: Tree, packet: Float32s, first: int, manhattan: bool, gaps: b
 
 
 @inner
-def _next_leaf(tree: Tree, packet: Float32s, home: int, step: int, reach: Any, manhattan: bool, gaps: bool) -> int:
+def _next_leaf(tree: Tree, walk: Walk, step: int, reach: Any, manhattan: bool, gaps: bool) -> int:
     """The first step from this one on whose leaf, `step ^ home`, is within reach of a lane.
 
     That order starts at home, and finishes each branch before it leaves it.
     """
-    leaves = 1 << tree.depth
-    height = lowest_set_bit(step)
+    leaves, height = 1 << walk.depth, lowest_set_bit(step)
     while step < leaves:
-        if not bits(_to_box(tree, packet, (leaves + (step ^ home)) >> height, manhattan, gaps) <= reach):
+        if not bits(_to_box(tree, walk.packet, (leaves + (step ^ walk.home)) >> height, manhattan, gaps) <= reach):
             step += 1 << height
             height = lowest_set_bit(step)
         elif height:
@@ -80,16 +87,27 @@ def _next_leaf(tree: Tree, packet: Float32s, home: int, step: int, reach: Any, m
 
 
 @inner
+def _groups(tree: Tree, walk: Walk, step: int) -> range:
+    leaf = step ^ walk.home
+    return range(first_of(tree, walk.depth, leaf), first_of(tree, walk.depth, leaf + 1), GROUP)
+
+
+@inner
+def _lesser(left: Any, right: Any) -> Any:
+    return select(left < right, left, right)
+
+
+@inner
 def _keep(distance: Any, position: int, best: Any, second: Any, nearest: Any) -> Any:
     is_best = distance < best
     loser = select(is_best, best, distance)
-    return select(is_best, distance, best), select(loser < second, loser, second), select(is_best, position, nearest)
+    return select(is_best, distance, best), _lesser(loser, second), select(is_best, position, nearest)
 
 
 @inner
 def _reach(distance: Any, blur: Any, features: int, manhattan: bool) -> Any:
     """A node that seems farther than this is truly farther than one that seems to be at `distance`."""
-    reach = fma(distance if manhattan else maths.sqrt(distance), 1 + 4 * _ROUNDING * (features + 8), blur)
+    reach = fma(distance if manhattan else maths.sqrt(distance), 1 + 4 * ROUNDING * (features + 8), blur)
     return reach if manhattan else reach * reach
 
 
@@ -138,34 +156,35 @@ def _sizes(packet: Float32s, features: int, manhattan: bool, gaps: bool) -> Any:
 
 
 @inner
-def _two_nearest(
-    tree: Tree, walk: Walk, home: int, usable: Any, blur: Any, places: int, manhattan: bool, gaps: bool
-) -> Any:
+def _two_nearest(tree: Tree, walk: Walk, usable: Any, blur: Any, places: int, manhattan: bool, gaps: bool) -> Any:
     """The second least distance and the reach. The nearest points go in `walk.nearest`."""
-    packet, nearest, step = walk.packet, load_wide(walk.nearest, 0), 0
+    packet, nearest, step, visits = walk.packet, load_wide(walk.nearest, 0), 0, 0
     best = second = reach = splat(blur, math.inf)
-    while step < 1 << tree.depth:
-        leaf = step ^ home
-        for first in range(first_of(tree, tree.depth, leaf), first_of(tree, tree.depth, leaf + 1), GROUP):
+    while step < 1 << walk.depth:
+        for first in _groups(tree, walk, step):
             a, b, c, d = _to_group(tree, packet, first, manhattan, gaps)
+            if visits << tree.depth - walk.depth >= _PROMISING_LEAVES and not bits(
+                _lesser(_lesser(a, b), _lesser(c, d)) <= reach
+            ):
+                continue
             best, second, nearest = _keep(a, first, best, second, nearest)
             best, second, nearest = _keep(b, first + 1, best, second, nearest)
             best, second, nearest = _keep(c, first + 2, best, second, nearest)
             best, second, nearest = _keep(d, first + 3, best, second, nearest)
         reach = select(usable, _reach(best if places == 1 else second, blur, tree.features, manhattan), -1)
-        step = _next_leaf(tree, packet, home, step + 1, reach, manhattan, gaps)
+        step, visits = _next_leaf(tree, walk, step + 1, reach, manhattan, gaps), visits + 1
     store(walk.nearest, 0, nearest)
+    walk.visits = visits
     return second, reach
 
 
 @inner
 def _offer_within(
-    contest: Contest, tree: Tree, walk: Walk, first_row: int, home: int, reach: Any, manhattan: bool, gaps: bool
+    contest: Contest, tree: Tree, walk: Walk, first_row: int, reach: Any, manhattan: bool, gaps: bool
 ) -> None:
     step = 0
-    while step < 1 << tree.depth:
-        leaf = step ^ home
-        for first in range(first_of(tree, tree.depth, leaf), first_of(tree, tree.depth, leaf + 1), GROUP):
+    while step < 1 << walk.depth:
+        for first in _groups(tree, walk, step):
             a, b, c, d = _to_group(tree, walk.packet, first, manhattan, gaps)
             masks = bits(a <= reach), bits(b <= reach), bits(c <= reach), bits(d <= reach)
             for member in range(GROUP):
@@ -175,7 +194,7 @@ def _offer_within(
                     if at < walk.queue.size:
                         offer(contest, np.int64(walk.queue[at]), np.int64(tree.order[first + member]))
                     lanes &= lanes - 1
-        step = _next_leaf(tree, walk.packet, home, step + 1, reach, manhattan, gaps)
+        step = _next_leaf(tree, walk, step + 1, reach, manhattan, gaps)
 
 
 @inner
@@ -186,10 +205,14 @@ def _screen(contest: Contest, tree: Tree, walk: Walk, manhattan: bool, gaps: boo
         count = min(WIDE, queue.size - first)
         _fill(contest, walk, first)
         sizes = _sizes(walk.packet, tree.features, manhattan, gaps)
-        usable = sizes < _TOO_FAR
-        blur = fma(sizes if manhattan else maths.sqrt(sizes), 8 * _ROUNDING, math.sqrt(contest.floor))
-        home = np.int64(walk.leaves[queue[first + count // 2]])
-        second, reach = _two_nearest(tree, walk, home, usable, blur, places, manhattan, gaps)
+        usable = sizes < TOO_FAR
+        blur = fma(sizes if manhattan else maths.sqrt(sizes), 8 * ROUNDING, math.sqrt(contest.floor))
+        if first % (_PACKETS_PER_TRY * WIDE) == 0:
+            walk.depth = tree.depth
+        elif walk.visits > _USELESS * (1 << walk.depth):  # the boxes cost more than they save
+            walk.depth = min(walk.depth, _SHALLOW)
+        walk.home = walk.leaves[queue[first + count // 2]] >> tree.depth - walk.depth
+        second, reach = _two_nearest(tree, walk, usable, blur, places, manhattan, gaps)
         settled = bits(usable & (second > reach))
         for lane in range(count):
             row = np.int64(queue[first + lane])
@@ -201,7 +224,7 @@ def _screen(contest: Contest, tree: Tree, walk: Walk, manhattan: bool, gaps: boo
             else:
                 contest.nodes[row] = tree.order[walk.nearest[lane]]
         if bits(second <= reach):
-            _offer_within(contest, tree, walk, first, home, select(second <= reach, reach, -1), manhattan, gaps)
+            _offer_within(contest, tree, walk, first, select(second <= reach, reach, -1), manhattan, gaps)
 
 
 @kernel
