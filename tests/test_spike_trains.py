@@ -1,7 +1,12 @@
+import pickle
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import fastnn as fnn
+from fastnn.spikes import ordering
 
 
 @pytest.fixture
@@ -50,3 +55,58 @@ def test_the_callers_arrays_stay_the_callers():
 
 def test_a_float32_time_may_lie_on_the_end():
     assert fnn.SpikeTrains(np.float32([0.3]), stop=0.3).times.tolist() == [0.3]
+
+
+@given(st.lists(st.tuples(st.floats(0, 1e12) | st.sampled_from([1.0, 1 + 2e-16, 1 + 4e-16]), st.integers(0, 3))))
+def test_any_spikes_are_put_in_both_orders(spikes):
+    trains = fnn.SpikeTrains([time for time, _ in spikes], [train for _, train in spikes], size=4)
+    arrays = [[time for time, train in spikes if train == k] for k in range(4)]
+    for each in (trains, fnn.SpikeTrains.from_arrays(arrays)):
+        assert list(zip(each.times, each.ids, strict=True)) == sorted(spikes)
+        assert [times.tolist() for times in each] == list(map(sorted, arrays))
+
+
+def test_many_spikes_are_grouped_on_several_threads(many_cores, monkeypatch):
+    monkeypatch.setattr(ordering, "_SPIKES_PER_THREAD", 5000)
+    random = np.random.default_rng(1)
+    times, ids = random.integers(0, 9000, 30_000) / 10, random.integers(0, 50, 30_000)
+    trains = fnn.SpikeTrains(times, ids)
+    np.testing.assert_equal(trains.ids, ids[np.lexsort((ids, times))])
+    np.testing.assert_equal(list(trains), [np.sort(times[ids == k]) for k in range(50)])
+
+
+def test_a_mappings_keys_label_its_trains():
+    trains = fnn.SpikeTrains.from_arrays({"a": [3, 1], "b": []})
+    assert (trains.labels.tolist(), trains[0].tolist(), trains.stop) == (["a", "b"], [1, 3], 3)
+
+
+def test_shifting_moves_the_interval_too(trains):
+    moved, apart = trains.shift(-20), trains.shift([1, 0, -5, 0])
+    assert (moved.times.tolist(), moved.start, moved.stop) == ([-20, 0, 0, 480, 980], -20, 980)
+    assert (apart.times.tolist(), apart.start, apart.stop) == ([-5, 15, 21, 501, 1001], -5, 1001)
+
+
+def test_stacked_trains_keep_labels_that_tell_them_apart(trains):
+    joined = fnn.SpikeTrains.stack([trains[2:], trains[:1]])
+    assert (joined.labels.tolist(), joined.ids.tolist()) == (list("cda"), [0, 0, 2, 2, 2])
+    assert fnn.SpikeTrains.stack({"x": trains[:1], "y": trains[:2]}).labels.tolist() == ["x/a", "y/a", "y/b"]
+
+
+def test_trains_survive_pickling(trains):
+    copy = pickle.loads(pickle.dumps(trains[[2, 0]]))
+    assert (copy[1].tolist(), copy.labels.tolist(), copy.stop) == ([20, 500, 1000], ["c", "a"], 1000)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda s: fnn.SpikeTrains.stack([s, s.shift(1)]), "one interval"),
+        (lambda s: fnn.SpikeTrains.stack([]), "at least one"),
+        (lambda s: s.shift([1, 2]), "one a train"),
+        (lambda s: fnn.SpikeTrains.from_arrays([1, 2]), "flat array for each"),
+        (lambda s: fnn.SpikeTrains.from_arrays([[1, np.nan]]), "nan"),
+    ],
+)
+def test_a_wrong_argument_is_named(trains, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(trains)

@@ -1,0 +1,151 @@
+"""How often trains fire together."""
+
+import functools
+import math
+
+import numpy as np
+
+from fastnn_kernels.spikes import coincidences as kernels
+from fastnn_kernels.spikes.bins import Bins
+from fastnn_kernels.spikes.layouts import Trains
+
+from .. import checks, team
+from . import bundles, pairs
+from .rates import count_moments
+from .trains import SpikeTrains, shared_interval
+
+_SECONDS_PER_SEARCH = 1e-8
+_SECONDS_PER_NEIGHBOUR = 1e-9
+_SECONDS_PER_DENSE_PRODUCT = 2e-11
+_SECONDS_PER_DENSE_COUNT = 5e-10
+_DENSE_COUNTS_AT_ONCE = 2**18
+_FEWEST_DENSE_BINS = 128
+_CELLS_TO_SPARE = 2**16
+"""With more bins than this and than spikes, several bins share a cell, so that memory follows the spikes."""
+
+
+def correlation(trains: SpikeTrains, width: float, *, other: SpikeTrains | None = None) -> np.ndarray:
+    """Pearson's coefficient of the counts in bins of `width` ms, for each pair; NaN for a train whose counts are equal."""
+    rows, columns = pairs.both_sides(trains, other)
+    shared_interval([rows, columns], "correlation")
+    bins = bundles.bins_of(max(rows, columns, key=lambda each: each._slack), width)
+    result = pairs.matrix(rows, columns)
+    if not result.size:
+        return result
+    shift = (bins.count // max(_CELLS_TO_SPARE, 2 * columns.total)).bit_length()
+    own = _cells(rows, bins, shift)
+    others = own if other is None else _cells(columns, bins, shift)
+    neighbours = float(np.diff(own.starts) @ np.diff(others.starts))
+    sparse_seconds = _SECONDS_PER_SEARCH * rows.total + _SECONDS_PER_NEIGHBOUR * neighbours
+    per_bin = _SECONDS_PER_DENSE_PRODUCT * result.size + _SECONDS_PER_DENSE_COUNT * sum(result.shape)
+    if shift or sparse_seconds < per_bin * bins.count:
+        multiply = functools.partial(kernels.multiply_counts, bundles.grouped(rows), others, result)
+        team.in_pieces(multiply, len(rows), sparse_seconds)
+    else:
+        _multiply_dense(own, others, result)
+    row_scales = _scales(rows, bins)
+    scales = row_scales, row_scales if other is None else _scales(columns, bins)
+    team.in_pieces(functools.partial(kernels.products_to_correlations, result, *scales), len(rows), 1e-9 * result.size)
+    if other is None:
+        np.fill_diagonal(result, row_scales[1] / row_scales[1])
+    return result
+
+
+def _cells(trains: SpikeTrains, bins: Bins, shift: int) -> kernels.Cells:
+    cells = kernels.Cells(bins=bins, shift=shift, starts=np.zeros((bins.count >> shift) + 2, np.int64))
+    cells.numbers, cells.ids = np.empty((2, trains.total), np.int64)
+    kernels.fill_cells(bundles.grouped(trains), cells)
+    return cells
+
+
+def _multiply_dense(own: kernels.Cells, others: kernels.Cells, out: np.ndarray) -> None:
+    """Add up the products of a few bins' tables of counts at a time, in place. Whole numbers add up exactly."""
+    from scipy.linalg import blas
+
+    step = max(_FEWEST_DENSE_BINS, _DENSE_COUNTS_AT_ONCE // sum(out.shape))
+
+    def table(cells: kernels.Cells, size: int, first: int) -> np.ndarray:
+        counts = np.zeros((min(step, cells.bins.count - first), size))
+        kernels.tabulate(cells, first, counts)
+        return counts.T
+
+    for first in range(0, own.bins.count, step):
+        rows = table(own, out.shape[0], first)
+        if others is own:
+            blas.dsyrk(1.0, rows, 1.0, out.T, overwrite_c=True)
+        else:
+            blas.dgemm(1.0, table(others, out.shape[1], first), rows, 1.0, out.T, trans_b=True, overwrite_c=True)
+    if others is own:
+        kernels.add_transpose(out)
+
+
+def _scales(trains: SpikeTrains, bins: Bins) -> np.ndarray:
+    means, variances = count_moments(trains, bins)
+    return math.sqrt(bins.count) * np.array([means, np.sqrt(np.where(variances > 0, variances, np.nan))])
+
+
+def _lag_bins(width: float, window: float, slack: float) -> Bins:
+    width = bundles.checked_width(width, slack)
+    reach = math.floor(checks.number(window, "window", checks.NON_NEGATIVE) / width + 1e-9)
+    bundles.require_room(2 * reach, f"window={window:g} ms in bins of width={width:g} ms", "Use fewer bins.")
+    return Bins(start=-(reach + 0.5) * width, width=width, count=2 * reach + 1, slack=slack)
+
+
+def lags(width: float, window: float) -> np.ndarray:
+    """The centres in ms of a correlogram's bins: the multiples of `width` from -`window` to `window`."""
+    bins = _lag_bins(width, window, 0.0)
+    return bins.width * (np.arange(bins.count) - bins.count // 2)
+
+
+def correlograms(trains: SpikeTrains, width: float, window: float, *, other: SpikeTrains | None = None) -> np.ndarray:
+    """Counts of pairs of spikes as (trains, trains, lags), in bins of `width` ms centred on `lags(width, window)`.
+
+    At `[i, j]`, a positive lag means that j fires after i. Without `other`, no spike is paired with itself.
+    """
+    rows, columns = pairs.both_sides(trains, other)
+    bins = _lag_bins(width, window, max(rows._slack, columns._slack))
+    remedy = "Use fewer trains, a larger width or a shorter window."
+    result = bundles.zeros((len(rows), len(columns), bins.count), "A table of correlograms", remedy, np.int64)
+    job = kernels.Correlograms(lags=bins, columns=len(columns), counts=result)
+    stream = bundles.searchable(columns.times, columns.ids)
+    seconds = _search_seconds(rows, columns, -2 * bins.start) + 1e-9 * result.size
+    team.in_pieces(functools.partial(kernels.count_lags, bundles.grouped(rows), stream, job), len(rows), seconds)
+    if other is None:
+        own = np.arange(len(rows))
+        result[own, own, bins.count // 2] -= rows.counts()
+    return result
+
+
+def sttc(trains: SpikeTrains, window: float, *, other: SpikeTrains | None = None) -> np.ndarray:
+    """The spike time tiling coefficient (Cutts and Eglen 2014) of each pair; NaN for a silent train.
+
+    Two spikes are near if they are at most `window` ms apart.
+    """
+    rows, columns = pairs.both_sides(trains, other)
+    start, stop = pairs.lasting_interval(rows, columns, "sttc")
+    settings = {"start": start, "stop": stop, "slack": max(rows._slack, columns._slack)}
+    settings["window"] = checks.number(window, "window", checks.POSITIVE)
+    result = pairs.matrix(rows, columns)
+    _add_halves(rows, columns, settings, result)
+    if other is None:
+        kernels.add_transpose(result)
+    else:
+        _add_halves(columns, rows, settings, result.T)
+    return result
+
+
+def _add_halves(rows: SpikeTrains, columns: SpikeTrains, settings: dict[str, float], result: np.ndarray) -> None:
+    spikes, stream, totals = bundles.grouped(rows), bundles.searchable(columns.times, columns.ids), columns.counts()
+
+    def add(first: int, last: int) -> None:
+        job = kernels.Tiling(totals=totals, inside=np.zeros_like(totals), **settings)
+        kernels.add_tiling_halves(spikes, stream, job, result, first, last)
+
+    most = _SECONDS_PER_SEARCH * rows.total + _SECONDS_PER_NEIGHBOUR * len(rows) * columns.total
+    team.in_pieces(add, len(rows), min(most, _search_seconds(rows, columns, 2 * settings["window"])) + 2e-9 * result.size)
+
+
+def _search_seconds(rows: SpikeTrains, columns: SpikeTrains, span: float) -> float:
+    """A guess at the time to visit, for each spike of the rows, the columns' spikes in `span` ms around it."""
+    neighbours = columns.total * span / max(columns.stop - columns.start, span)
+    return rows.total * (_SECONDS_PER_SEARCH + _SECONDS_PER_NEIGHBOUR * neighbours)

@@ -1,0 +1,109 @@
+"""Putting spikes in order of time, or train by train."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from .. import machine, team
+from ..checks import frozen
+
+_WORTH_A_KERNEL = 10_000
+"""Fewer spikes are grouped by NumPy, which spares importing Numba."""
+_SPIKES_PER_THREAD = 100_000
+
+
+def in_order(times: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The spikes sorted by time and then id, read-only."""
+    for find_order in (_rough_order, _exact_order):
+        if (times[1:] < times[:-1]).any():
+            order = find_order(times)
+            times, ids = times.take(order), ids.take(order)
+    is_tied = times[1:] == times[:-1]
+    if (is_tied & (ids[1:] < ids[:-1])).any():
+        keys = np.concatenate([[0], np.cumsum(~is_tied)]) << 31 | ids
+        keys.sort()
+        ids = keys & (2**31 - 1)
+    return frozen(times), frozen(ids)
+
+
+def _rough_order(times: np.ndarray) -> np.ndarray:
+    """Sorts words that hold a rounded time and a position, which is several times quicker than `argsort`."""
+    position_bits, earliest = times.size.bit_length(), times.min()
+    shares = times - earliest
+    shares *= 2.0 ** (62 - position_bits) / max(shares.max(), 1e-100)
+    keys = shares.astype(np.int64)
+    del shares
+    keys <<= position_bits
+    keys |= np.arange(times.size)
+    keys.sort()
+    keys &= 2**position_bits - 1
+    return keys
+
+
+def _exact_order(times: np.ndarray) -> np.ndarray:
+    """Takes linear time on what is nearly in order."""
+    return times.argsort(kind="stable")
+
+
+def by_train(times: np.ndarray, ids: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """For spikes in order of time, each train's bounds and the times train by train, read-only."""
+    if size == 1:
+        return frozen(np.array([0, times.size])), times
+    if times.size < _WORTH_A_KERNEL:
+        return frozen(bounds_of(np.bincount(ids, minlength=size))), frozen(times[ids.argsort(kind="stable")])
+    from fastnn_kernels.spikes.layouts import Stream, count_by_train, deal_to_trains
+
+    stream, dealt = Stream(times=np.ascontiguousarray(times), ids=np.ascontiguousarray(ids)), np.empty(times.size)
+    counts = np.zeros((parts := parts_for(times.size, size), size), np.int64)
+    in_parts(functools.partial(count_by_train, stream, counts), times.size, parts)
+    bounds = bounds_of(counts.sum(axis=0))
+    cursors = bounds[:-1] + counts.cumsum(axis=0) - counts
+    in_parts(functools.partial(deal_to_trains, stream, cursors, dealt), times.size, parts)
+    return frozen(bounds), frozen(dealt)
+
+
+def parts_for(spikes: int, counters: int) -> int:
+    """How many threads should share a count, if each needs counters of its own."""
+    worth = spikes // max(_SPIKES_PER_THREAD, 2 * counters)
+    return min(worth, machine.usable_cores()) if worth > 1 else 1
+
+
+def in_parts(task: Callable[[int, int, int], None], size: int, parts: int) -> None:
+    """Run `task(part, first, last)` on equal parts of `range(size)`, side by side."""
+    if parts == 1:
+        task(0, 0, size)
+    else:
+        team.side_by_side(lambda part: task(part, size * part // parts, size * (part + 1) // parts), parts)
+
+
+def bounds_of(counts: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64, copy=False)
+
+
+def ranges(begins: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each range's bounds in a list of all their positions, and that list."""
+    counts = ends - begins
+    bounds = bounds_of(counts)
+    return bounds, np.arange(bounds[-1]) + np.repeat(begins - bounds[:-1], counts)
+
+
+def sort_each(bounds: np.ndarray, times: np.ndarray, first: int, last: int) -> None:
+    """Sort the trains from `first` to `last` in place."""
+    bounds = bounds[first : last + 1]
+    filled = np.flatnonzero(bounds[1:] > bounds[:-1])
+    own, begins = times[bounds[0] : bounds[-1]], bounds[filled] - bounds[0]
+    goes_back = np.empty(own.size, bool)
+    np.less(own[1:], own[:-1], out=goes_back[1:])
+    goes_back[begins] = False
+    for train in filled[np.logical_or.reduceat(goes_back, begins)].tolist():
+        times[bounds[train] : bounds[train + 1]].sort()
+
+
+def number_labels(names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct names in ascending order, and each name's position among them."""
+    if names.dtype != np.int64 or not names.size or int(names.max()) - int(lowest := names.min()) > 4 * names.size:
+        return np.unique(names, return_inverse=True)
+    offsets = names - lowest
+    is_present = np.bincount(offsets) > 0
+    return np.flatnonzero(is_present) + lowest, (np.cumsum(is_present) - 1)[offsets]

@@ -1,0 +1,40 @@
+"""Keeping times that lie on a decimal grid on it, although binary numbers cannot."""
+
+import numpy as np
+
+MS_PER_UNIT = {"s": 1000.0, "ms": 1.0, "us": 0.001}
+_EPSILON = float(np.finfo(np.float64).eps)
+_FINEST_DECIMAL = 6
+_SAMPLE = 1000
+
+
+def rounding_of(start: float, stop: float) -> float:
+    """The ms by which a change of unit or origin and a subtraction can put a time in this interval off."""
+    return 1e-9 + 4 * _EPSILON * max(abs(start), abs(stop))
+
+
+def as_written(times: np.ndarray) -> np.ndarray:
+    """float32 times that all lie on a decimal grid, as the float64 on that grid: 0.7, and not 0.699999988."""
+    if times.dtype != np.float32:
+        return times
+
+    def rounded(values: np.ndarray, decimals: int) -> np.ndarray | None:
+        candidates = values.astype(np.float64).round(decimals)
+        return candidates if np.array_equal(candidates.astype(np.float32), values) else None
+
+    for decimals in range(_FINEST_DECIMAL + 1):
+        if rounded(times.flat[:_SAMPLE], decimals) is not None and (exact := rounded(times, decimals)) is not None:
+            return exact
+    return times
+
+
+def in_ms(times: np.ndarray, ms_per_unit: float) -> np.ndarray:
+    """float64 ms, in which 0.0041 s is 4.1 and not 4.1000000000000005."""
+    scaled = as_written(np.asarray(times)).astype(np.float64)
+    if ms_per_unit == 1:
+        return scaled
+    scaled *= ms_per_unit
+    rounded = scaled.round(_FINEST_DECIMAL)
+    with np.errstate(invalid="ignore"):
+        np.copyto(scaled, rounded, where=np.abs(rounded - scaled) <= 2 * _EPSILON * np.abs(scaled))
+    return scaled
