@@ -1,0 +1,1 @@
+"""Reading spikes from the files of fastnn and of other tools."""

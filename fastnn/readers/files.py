@@ -1,0 +1,151 @@
+"""Telling kinds of file apart, and making trains of what is found in them."""
+
+import contextlib
+import os
+import reprlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from .. import checks
+from ..spikes.ordering import number_labels
+from ..spikes.precision import MS_PER_UNIT
+from ..spikes.trains import SpikeTrains, spanning
+from ..store.file import load
+from ..store.run import Run
+from . import hdf5
+from .options import Found, Options
+from .text import read_text
+
+File = str | os.PathLike[str]
+
+
+def read_spikes(
+    path: File | Sequence[File],
+    *,
+    unit: str | None = None,
+    population: str | None = None,
+    trial: int | None = None,
+    start: float | None = None,
+    stop: float | None = None,
+    labels: Any = None,
+    dt: float | None = None,
+    time_column: str | int | None = None,
+    id_column: str | int | Sequence[str | int] | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> SpikeTrains:
+    """The spikes in a run file, a SONATA or NWB file, or a text file. Several files, as NEST writes, are merged.
+
+    `unit` ("s", "ms" or "us") is needed where the file does not say, and `population` where it has several. The
+    interval is the file's own, or else from 0 to the last spike, unless `start` or `stop` give it in ms. Trains are
+    labelled with the file's ids or names; `labels` lists them all, where the file leaves silent ones out.
+
+    The rest is for text that cannot be read without it: `dt` is the ms of a step, for times in steps. `time_column`
+    and `id_column` are names, or positions from 0. `decimal` is "." or ",". `encoding` is UTF-8 unless given.
+    """
+    options = Options(unit, population, trial, dt, time_column, id_column, decimal, encoding)
+    paths = list(path) if isinstance(path, list | tuple) else [path]
+    if not paths:
+        raise ValueError("path is an empty list; give at least one file.")
+    parts = []
+    for each in paths:
+        with _naming(each):
+            groups = contents(each, options)
+            groups = groups.spikes if isinstance(groups, Run) else groups
+            if population is None and len(groups) != 1:
+                raise ValueError(f"The file has the populations {reprlib.repr(list(groups))}; choose one with population=.")
+            parts.append(groups[next(iter(groups)) if population is None else population])
+    if isinstance(parts[0], SpikeTrains) and len(parts) == 1 and start is None and stop is None and labels is None:
+        return parts[0]  # a run's spikes stay on disk until they are used
+    with _naming(", ".join(map(str, paths[:3]))):
+        return trains_of(_merged(parts, paths), start, stop, labels)
+
+
+@contextlib.contextmanager
+def _naming(path: Any) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if str(path) not in str(error):
+            error.args = (f"{path}: {error}",)
+        raise
+
+
+def contents(path: File, options: Options) -> Run | Mapping[str, Found]:
+    """A run of fastnn's, or the spikes of each population that is asked for."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path={reprlib.repr(path)} must be the name of a file, or a list of them.")
+    _check(options)
+    location = Path(path).expanduser()
+    if not location.is_file():
+        raise FileNotFoundError(f"There is no file {path}.")
+    if not h5py.is_hdf5(location):
+        return {location.stem: read_text(location, options)}
+    with contextlib.ExitStack() as stack:
+        file = None
+        with contextlib.suppress(OSError):  # only `load` can open a run that is still going, or was killed
+            file = stack.enter_context(h5py.File(location, "r"))
+        if file is not None and not hdf5.text_of(file.attrs.get("format", "")).startswith("fastnn"):
+            return _foreign(file, options)
+    options.only("a run of fastnn's", "unit", "population", "trial")
+    options.ms_per_unit("ms")
+    run = load(path)
+    if not isinstance(run, Run):
+        raise ValueError(f"The file holds a {type(run).__name__}, and no spikes; open it with fnn.load.")
+    return run if options.trial is None else run.trials[options.trial]
+
+
+def _check(options: Options) -> None:
+    for name, choices in {"unit": tuple(MS_PER_UNIT), "decimal": (".", ",")}.items():
+        if getattr(options, name) is not None:
+            checks.one_of(getattr(options, name), choices, name)
+    if options.dt is not None:
+        checks.number(options.dt, "dt", checks.POSITIVE)
+    if options.trial is not None:
+        checks.whole(options.trial, "trial", low=-(2**63))
+
+
+def _foreign(file: h5py.File, options: Options) -> dict[str, Found]:
+    if "nwb_version" in file.attrs:
+        return {"units": hdf5.read_nwb(file, options)}
+    if not isinstance(file.get("spikes"), h5py.Group) or not (groups := hdf5.sonata_populations(file)):
+        raise ValueError("This HDF5 file is not a run of fastnn's, and has neither SONATA spikes nor NWB units.")
+    if options.population is not None and options.population not in groups:
+        raise checks.UnknownNameError(checks.unknown(options.population, groups, "The file", "population"))
+    return {name: hdf5.read_sonata(group, options) for name, group in groups.items() if options.population in (None, name)}
+
+
+def _merged(parts: list[Any], paths: list[File]) -> Found:
+    """Trains with one label become one. A file with a lone unnamed train lends it its own name."""
+    found = [
+        Found(part.times, part.ids, part.labels, (part.start, part.stop)) if isinstance(part, SpikeTrains) else part
+        for part in parts
+    ]
+    if len(found) == 1:
+        return found[0]
+    stems = [Path(path).stem for path in paths]
+    lone = stems if len(set(stems)) == len(stems) else list(map(str, paths))
+    names = [np.array([name]) if each.labels is None else each.labels for each, name in zip(found, lone, strict=True)]
+    labels, places = number_labels(np.concatenate(names))
+    firsts = np.cumsum([0, *map(len, names)])
+    ids = np.concatenate([places[first + each.ids] for each, first in zip(found, firsts, strict=False)])
+    return Found(np.concatenate([each.times for each in found]), ids, labels, sum((each.span for each in found), ()))
+
+
+def trains_of(found: Found, start: float | None = None, stop: float | None = None, labels: Any = None) -> SpikeTrains:
+    ids, own = found.ids, np.arange(1) if found.labels is None else found.labels
+    if labels is not None:
+        listed = np.array(list(labels) if isinstance(labels, range) else labels)
+        places = {label: k for k, label in enumerate(listed.ravel().tolist())}
+        if listed.ndim != 1 or len(places) < listed.size:
+            raise ValueError(f"labels={reprlib.repr(labels)} must be a flat list with each id or name once.")
+        if found.labels is None and listed.size == 1:
+            own = listed
+        for label in (label for label in own.tolist() if label not in places):
+            raise ValueError(f"The file has spikes of {label!r}, which labels={reprlib.repr(labels)} lacks; add it.")
+        ids, own = np.array([places[label] for label in own.tolist()], np.int64)[ids], listed
+    return spanning(found.times, ids, own, found.span, start, stop)

@@ -1,0 +1,216 @@
+"""Working out from a text file's first lines where its times and ids are. What is ambiguous is refused."""
+
+import collections
+import re
+import reprlib
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from .. import checks
+from . import words
+from .options import Options
+
+_DELIMITERS = (";", "\t", ",", None)
+_ROWS_TO_TRY = 20
+_NAME_THE_COLUMNS = "Add a header such as 'id,time_ms', or give time_column= and id_column= as positions from 0"
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+
+
+@dataclass
+class Layout:
+    delimiter: str | None
+    columns: int
+    time: int
+    ids: list[int]
+    first_line: int
+    """The number of the first line that may be a row."""
+    header: list[str]
+    unit: str | None = None
+    decimal: str = "."
+    offset: int | None = None
+    """The column of NEST's `time_offset`."""
+
+    def fits(self, fields: list[str]) -> bool:
+        least = max([self.time, *self.ids]) + 1 if self.delimiter else self.columns
+        return least <= len(fields) <= self.columns
+
+
+def find_layout(lines: list[Line], options: Options) -> Layout:
+    """`lines` are the first that are not blank."""
+    content = [line for line in lines if not words.COMMENT.match(line.text)]
+    layout = _under_header(lines, content, options) or _without_header(content, options)
+    notes = [line.text for line in lines if line.number < layout.first_line]
+    units = {layout.unit, *map(words.unit_noted, notes)} - {None}
+    if len(units) > 1:
+        raise ValueError(f"The file gives its times both in {' and in '.join(sorted(map(str, units)))}; correct it.")
+    layout.unit = units.pop() if units else None
+    if any("RecordingBackendASCII" in note for note in notes) and layout.columns > 2 + (layout.offset is not None):
+        raise ValueError(f"This NEST file has the columns {layout.header}, so it is not a spike recorder's.")
+    rows = (words.split(line.text, layout.delimiter) for line in content if line.number >= layout.first_line)
+    layout.decimal = options.decimal or _decimal_mark([row[layout.time] for row in rows if layout.fits(row)], layout)
+    return layout
+
+
+def _is_numeric(field: str, options: Options) -> bool:
+    return words.is_number(field, options.decimal) or words.looks_grouped(field, options.decimal)
+
+
+def _under_header(lines: list[Line], content: list[Line], options: Options) -> Layout | None:
+    """Of the lines before the numbers that name a time column, takes the one that most rows fit."""
+    wanted, candidates = options.time_column, []
+    for line in lines:
+        text = words.uncommented(line.text)
+        if text is line.text and not re.search(r"[^\W\deE_]", text):
+            break
+        for delimiter in _DELIMITERS if text is line.text or not re.search(r"\d", text) else ():
+            names = words.split_names(text, delimiter)
+            times = [k for k, name in enumerate(names) if (name == wanted if type(wanted) is str else words.names_time(name))]
+            if not times or any(map(words.is_number, names)):
+                continue
+            below = [each for each in content if each.number > line.number][:_ROWS_TO_TRY]
+            rows = [words.split(each.text, delimiter) for each in below]
+            fitting = sum(
+                len(row) == len(names) if delimiter is None else len(row) <= len(names)
+                for row in rows
+                if any(_is_numeric(row[k], options) for k in times if k < len(row))
+            )
+            ids = sum(map(words.names_id, names))
+            if fitting * 2 > len(rows) or (ids and text is line.text) or not rows:
+                candidates.append(((fitting, ids, line.number), names, times, delimiter, below[:1]))
+    if not candidates:
+        if isinstance(wanted, str):
+            raise ValueError(f"time_column={wanted!r} is not in the file's header; give the name as it stands there.")
+        return None
+    (_, _, number), names, times, delimiter, below = max(candidates, key=lambda candidate: candidate[0])
+    layout = _named_columns(names, times, delimiter, number + 1, options)
+    for line in below:  # a row of units
+        fields = words.split(line.text, delimiter)
+        if layout.time < len(fields) and (unit := words.UNIT_WORDS.get(fields[layout.time].strip("()[]"))):
+            layout.unit, layout.first_line = unit, line.number + 1
+    return layout
+
+
+def _named_columns(names: list[str], times: list[int], delimiter: str | None, first: int, options: Options) -> Layout:
+    offset = names.index("time_offset") if {"time_step", "time_offset"} <= set(names) else None
+    if options.time_column is not None:
+        time = _position(options.time_column, names, len(names), "time_column")
+    elif offset is not None:
+        time = names.index("time_step")
+    elif len(times) == 1:
+        (time,) = times
+    else:
+        raise ValueError(f"Each of {[names[k] for k in times]} may hold the spike times; name one with time_column=.")
+    if options.id_column is not None:
+        ids = _id_positions(options, names, len(names), time)
+    else:
+        others = [k for k, name in enumerate(names) if name and k not in (time, offset)]
+        ids = [k for k in others if words.names_id(names[k])]
+        if len(ids) > 1 or (others and not ids):
+            raise ValueError(
+                f"It is not clear which of the columns {[names[k] for k in ids or others]} tells the trains apart. "
+                "Name it with id_column=, or give a list of several, or [] if there is one train."
+            )
+    if re.search(r"step|sample|tick|frame", names[time], re.IGNORECASE) and options.dt is None:
+        raise ValueError(f"The column {names[time]!r} counts steps of unknown length; give it in ms with dt=.")
+    return Layout(delimiter, len(names), time, ids, first, names, words.unit_in(names[time]), offset=offset)
+
+
+def _position(column: Any, names: list[str], count: int, what: str) -> int:
+    if not isinstance(column, str):
+        return checks.whole(column, what, high=count - 1)
+    if names.count(column) != 1:
+        raise ValueError(f"{what}={column!r} must name exactly one of the file's columns, {names}; or give a position.")
+    return names.index(column)
+
+
+def _id_positions(options: Options, names: list[str], count: int, time: int) -> list[int]:
+    given = options.id_column if isinstance(options.id_column, list | tuple) else [options.id_column]
+    ids = [_position(column, names, count, "id_column") for column in given]
+    if time in ids:
+        raise ValueError(f"id_column={options.id_column!r} is the column of times; choose another.")
+    return ids
+
+
+def _without_header(content: list[Line], options: Options) -> Layout:
+    delimiter = _delimiter(content, options)
+    rows = [words.split(line.text, delimiter) for line in content]
+    numeric = [[_is_numeric(field, options) for field in row] for row in rows]
+    counts = collections.Counter(len(row) for row in numeric if any(row))
+    if content and not counts:
+        raise ValueError(f"The file holds no spike times: line {content[0].number} is {reprlib.repr(content[0].text)}.")
+    columns = max(reversed(counts), key=counts.__getitem__, default=1)
+
+    def is_title(k: int) -> bool:
+        has_words = re.match(r"\W*[^\W\d]|.*[^\W\d]{3}", content[k].text) and rows[k][0].lower() not in words.MISSING - {""}
+        return bool(has_words) and (len(rows[k]) != columns or not any(numeric[k]))
+
+    first = next((k for k in range(len(rows)) if not is_title(k)), 0)
+    table = [row for row in rows[first:] if len(row) == columns]
+    if options.time_column is not None:
+        time = _position(options.time_column, [], columns, "time_column")
+    elif columns == 2 and options.id_column not in (None, []):
+        time = 1 - _id_positions(options, [], columns, -1)[0]
+    else:
+        time = 0 if columns == 1 else _time_of_two(table, delimiter, options)
+    if options.id_column is None and columns > 2:
+        raise ValueError(f"The file has {columns} columns and no header that fastnn knows. {_NAME_THE_COLUMNS}.")
+    ids = [1 - time][: columns - 1] if options.id_column is None else _id_positions(options, [], columns, time)
+    if len(table) > 2 and columns > 1 and not all(numeric[first]) and all(map(all, numeric[first + 1 :])):
+        raise ValueError(
+            f"Line {content[first].number}, {reprlib.repr(content[first].text.strip())}, is not all numbers like the "
+            "rows below it. Correct it or, if it is a title, start it with #."
+        )
+    return Layout(delimiter, columns, time, ids, content[first].number if content else 2**62, [])
+
+
+def _delimiter(content: list[Line], options: Options) -> str | None:
+    """The one that yields the most numbers."""
+    scores = {
+        delimiter: sum(_is_numeric(field, options) for line in content for field in words.split(line.text, delimiter))
+        for delimiter in _DELIMITERS
+        if not (delimiter == "," == options.decimal)
+    }
+    best = max(scores, key=scores.__getitem__)
+    if best == "," and scores[None] == scores[","] and not any(", " in line.text for line in content):
+        raise ValueError("It is not clear whether the commas separate columns or decimals; give decimal='.' or ','.")
+    return best
+
+
+def _time_of_two(table: list[list[str]], delimiter: str | None, options: Options) -> int:
+    """The column with numbers beside one with names, or with fractions beside whole numbers."""
+    columns = list(zip(*table, strict=True))
+
+    def has_fraction(field: str) -> bool:
+        return words.is_number(field) and not float(field.replace(",", ".")).is_integer()
+
+    for marks_times in (
+        lambda column: 2 * sum(_is_numeric(field, options) for field in column) > len(column),
+        lambda column: any(map(has_fraction, column)),
+        lambda column: any(re.search(r"\d[.,]", field) for field in column),
+    ):
+        marked = [k for k, column in enumerate(columns) if marks_times(column)]
+        if len(columns) == 2 and len(marked) == 1:
+            return marked[0]
+    commas = " If it is one column of times with decimal commas, give decimal=','." * (delimiter == ",")
+    raise ValueError(
+        f"The file has {len(columns)} columns and no header that fastnn knows, so it is ambiguous which holds the "
+        f"times. {_NAME_THE_COLUMNS}.{commas}"
+    )
+
+
+def _decimal_mark(times: list[str], layout: Layout) -> str:
+    commas, points = ([time for time in times if mark in time and words.is_number(time)] for mark in ",.")
+    mark, marked = (",", commas) if len(commas) > len(points) else (".", points)
+    # Where commas are decimal marks, spreadsheets separate with semicolons, and put points between thousands.
+    has_semicolons = layout.delimiter == ";" and layout.columns > 1
+    is_in_doubt = not has_semicolons if mark == "," else has_semicolons and len(marked) < len(times)
+    if marked and is_in_doubt and all(map(words.looks_grouped, marked)):
+        raise ValueError(
+            f"The time {marked[0]!r} is ambiguous: {mark!r} may mark decimals or thousands. "
+            "Give the decimal mark with decimal='.' or ','."
+        )
+    return mark

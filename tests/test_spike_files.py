@@ -1,0 +1,240 @@
+"""Reading and converting spike trains."""
+
+import sys
+
+import h5py
+import neo
+import numpy as np
+import pandas as pd
+import pynwb
+import pytest
+
+import fastnn as fnn
+from fastnn.readers import text as text_reader
+
+TABLE = {7: [0.5, 1200], 12: [4.1]}
+NEST = "# NEST version: 3.10.0\n# RecordingBackendASCII version: 2\n"
+
+
+def by_label(trains):
+    return {label: times.tolist() for label, times in zip(trains.labels.tolist(), trains, strict=True)}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        (tmp_path / "spikes.txt").write_bytes(content.encode() if isinstance(content, str) else content)
+        return by_label(fnn.read_spikes(tmp_path / "spikes.txt", **options))
+
+    return read
+
+
+@pytest.fixture(params=["all at once", "row by row"])
+def either_way(request, monkeypatch):
+    if request.param == "row by row":
+        monkeypatch.setattr(text_reader._Rows, "_plain", lambda *_: None)
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("id,time_ms\n7,0.5\n12,4.1\n7,1200\n", {}),
+        ("id,time_ms\n7,0.5\n12,4.1\n7,1200", {"unit": "ms"}),
+        ("\ufeffTime (s);Unit\r\n0,0005;7\r\n0,0041;12\r\n1,2;7\r\n", {}),
+        ("neuronID\tspikeTime [µs]\n7\t500\n12\t4100\n7\t1200000\n", {}),
+        ("unit id   spike time (ms)\n  7  0,5\n 12  4,1\n  7  1200\n", {}),
+        ("Spike times, day 3\nMouse,12\n\nunit, t_ms\n# good\n7, 0.5\n,\n\n12, 4.1  # late\n7, 1.2e3\n\n", {}),
+        ('sep=,\n"cell","time_ms",\n"7","0,5",\n"12","4,1",\n"7","1200",\n', {}),
+        (",unit,time_ms,notes\n0,7.0,0.5,\n1,12.0,4.1,\"big, late\"\n2,7.0,1200.0,\n", {}),
+        ("id;time\n;ms\n7;0.5\n12;4.1\nid;time\n7;1200\n", {}),
+        ("# id time_ms\n7.0e+00 5.0e-01\n1.2e+01 4.1e+00\n7.0e+00 1.2e+03\n", {}),
+        ("% times in ms\n0.5 7\n4.1 12\n1200 7\n", {}),
+        ("Spike times\n7 0.5\n12 4.1\n7 1200\n", {"unit": "ms"}),
+        ("7;0,5\n12;4,1\n7;1200\n", {"unit": "ms"}),
+        ("7 0,5\n12 4,1\n7 1200\n", {"unit": "ms"}),
+        ("500,7\n4100,12\n1200000,7\n", {"unit": "us", "time_column": 0}),
+        ("Zelle;Zeit (ms)\n7;0,5\n12;4,1\n7;1.200,0\n", {"time_column": "Zeit (ms)", "id_column": 0, "decimal": ","}),
+        ("cluster,sample\n7,15\n12,123\n7,36000\n", {"time_column": "sample", "dt": 1 / 30}),
+        ("id\ttime_ms\n7\t0.5\n12\t4.1\n7\t1200\n".encode("utf-16"), {"encoding": "utf-16"}),
+        (NEST + "sender\ttime_ms\n7\t0.500\n12\t4.100\n7\t1200.000\n", {}),
+        (NEST + "sender\ttime_step\ttime_offset\n7\t1\t0.500\n12\t5\t0.900\n7\t1200\t0.000\n", {"dt": 1}),
+    ],
+)
+def test_a_table_as_people_save_it(read, either_way, content, options):
+    assert read(content, **options) == TABLE
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("# duration (msec): 1000\n500\n4100\n\n", {"unit": "us"}),
+        ("Recording 12\n0.5\n4.1\n", {"unit": "ms"}),
+        ("Spike times\ntime_s\n0,0005\n0,0041\n", {}),
+        ("# unit: ms\n0,5\n4,1\n", {"decimal": ","}),
+        ("time_ms,amplitude\n0.5,80\n4.1,75\n", {"id_column": []}),
+    ],
+)
+def test_a_column_of_times(read, either_way, content, options):
+    assert read(content, **options) == {0: [0.5, 4.1]}
+
+
+def test_units_keep_their_names(read, either_way):
+    assert read("time_ms,unit\n1,b 2\n2,1.10\n3,1.1\n4,b 2\n") == {"1.1": [3], "1.10": [2], "b 2": [1, 4]}
+    assert read("a 1\nb 2\n", unit="ms") == {"a": [1], "b": [2]}
+    assert read("id,t_ms\n9007199254740993,1\n9007199254740992,2\n") == {2**53: [2], 2**53 + 1: [1]}
+    assert read("tetrode,unit,t_ms\n1,2,3\n2,2,4\n", id_column=["tetrode", "unit"]) == {"1/2": [3], "2/2": [4]}
+    assert read("id,t_ms\n3,1\n", labels=range(2, 5)) == {2: [], 3: [1], 4: []}
+    assert read("id,t_ms\n") == {}
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("id,time\n1,2.5\n", {}, "which unit"),
+        ("# duration (msec): 1000\n2.5\n", {}, "which unit"),
+        ("id,time (0.1 ms)\n1,25\n", {}, "which unit"),
+        ("id,time_s\n1,2.5\n", {"unit": "ms"}, "in s, but unit='ms'"),
+        ("# times in s\nid,time_ms\n1,2.5\n", {}, "both in ms and in s"),
+        ("1\n", {"unit": "min"}, "must be one of"),
+        ("1,25\n2,5\n", {"unit": "ms"}, "ambiguous.*decimal commas"),
+        ("a 1,25\nb 2,5\n", {"unit": "ms"}, "columns or decimals"),
+        ("1 2 3.5\n", {"unit": "ms"}, "3 columns"),
+        ("id\ttime_us\n1\t950\n1\t1,250\n", {}, "decimals or thousands"),
+        ("id;time_us\n1;950\n1;1.250\n", {}, "decimals or thousands"),
+        ("time_ms,amplitude\n0.5,80\n", {}, "amplitude.*id_column"),
+        ("trial,unit,time_ms\n0,1,2\n", {}, "trial.*unit.*id_column"),
+        ("id,spike_time,cue_time\n1,2,3\n", {}, "time_column"),
+        ("Recording 12\n1 0.5\n2 1.5\n", {"unit": "ms"}, "Line 1"),
+        ("id,time_ms\n1,2.5\n\n1,2.x\n", {}, "line 4.*not a time"),
+        ("id,time_ms\n1,2.5\n1,nan\n", {}, "line 3"),
+        ("id,time_ms\n1,2.5\n1,1e999\n", {}, "line 3"),
+        ("id,time_ms\n1,2.5\n1\n", {}, "line 3.*1 field"),
+        ("id,time_ms\n1,2,5\n1,3,5\n", {}, "line 2.*3 field"),
+        ("id,time_ms\n1,2.5\n,3.5\n", {}, "line 3.*no id"),
+        ("time_ms,id\n2.5,1\n#N/A,1\n", {}, "line 3"),
+        ("id;time_ms\n1;2,5\n1;3,5\n1;4.5\n", {}, "line 4.*decimal mark"),
+        ("1.x\n2.5\n3.5\n", {"unit": "ms"}, "line 1"),
+        ("2.5\ntime out\n3.5\n", {"unit": "ms"}, "line 2"),
+        ("Dear diary\n", {}, "no spike times"),
+        ("", {"unit": "ms"}, "empty"),
+        ("1 " * 60_000, {}, "one spike on each line"),
+        ("time_ms\n1\n".encode("utf-16"), {}, "encoding='utf-16'"),
+        (NEST + "sender\ttime_ms\tV_m\n1\t1.000\t-68.097\n", {}, "not a spike recorder"),
+        (NEST + "sender\ttime_step\ttime_offset\n7\t5\t0.000\n", {}, "dt="),
+        ("id,t_ms\n3,1\n", {"labels": [1, 2]}, "spikes of 3"),
+        ("id,t_ms\n3,5\n", {"stop": 4}, "stop=4"),
+        ("id,t_ms\n3,5\n", {"population": "x"}, "does not apply"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_what_is_ambiguous_or_broken_is_named(read, content, options, message):
+    with pytest.raises(ValueError, match=f"spikes.txt: .*{message}"):
+        read(content, **options)
+
+
+def test_a_long_file_is_read_in_chunks(read, monkeypatch):
+    monkeypatch.setattr(text_reader, "_CHUNK_CHARACTERS", 100)
+    content = "id,time_ms\n" + "".join(f"{k % 3},{k}.5\n" for k in range(300))
+    assert read(content + "x,1\n") == {"x": [1]} | {str(k): list(np.arange(k + 0.5, 300, 3)) for k in range(3)}
+    with pytest.raises(ValueError, match="line 302"):
+        read(content + "1,x\n")
+
+
+def test_several_files_are_merged(tmp_path):
+    contents = {"a": "id,t_ms\n7,0.5\n12,4.1", "b": "id,t_ms\n7,1200", "c": "id,t_ms", "d": "t_ms\n1", "e": "t_ms\n2"}
+    for name, content in contents.items():
+        (tmp_path / name).write_text(content)
+    assert by_label(fnn.read_spikes([tmp_path / name for name in "abc"])) == TABLE
+    assert by_label(fnn.read_spikes([tmp_path / name for name in "de"])) == {"d": [1], "e": [2]}
+
+
+def test_sonata_files(tmp_path):
+    path = tmp_path / "spikes.h5"
+    with h5py.File(path, "w") as file:
+        for name, times in {"cortex": [1.2, 0.0041, 0.0005], "bare": [1, 2, 3]}.items():
+            file[f"spikes/{name}/timestamps"], file[f"spikes/{name}/node_ids"] = times, np.uint64([7, 12, 7])
+        file["spikes/cortex/timestamps"].attrs["units"] = np.bytes_("s")
+    assert by_label(fnn.read_spikes(path, population="cortex")) == TABLE
+    for population, message in {None: "choose one", "cortx": "Did you mean 'cortex'", "bare": "which unit"}.items():
+        with pytest.raises(ValueError, match=message):
+            fnn.read_spikes(path, population=population)
+    with h5py.File(path, "w") as file:
+        file["spikes/timestamps"], file["spikes/gids"] = np.float32([0.5, 4.1, 1200]), [7, 12, 7]
+    assert by_label(fnn.read_spikes(path, unit="ms")) == TABLE
+    h5py.File(path, "w").close()
+    with pytest.raises(ValueError, match="neither SONATA"):
+        fnn.read_spikes(path)
+
+
+def test_a_run_file_keeps_its_silent_trains_and_its_interval(tmp_path):
+    net = fnn.Network(seed=1)
+    net.record(net.add("cells", fnn.PoissonSource([50, 0, 50, 0]), 4)[1:])
+    runs = fnn.repeat(fnn.Simulator(net, store=tmp_path / "run.h5"), 200, 2)
+    for trial, run in zip((0, None), runs, strict=True):
+        trains = fnn.read_spikes(tmp_path / "run.h5", trial=trial)
+        assert (by_label(trains), trains.stop, len(trains)) == (by_label(run.spikes["cells"]), 200, 3)
+
+
+@pytest.fixture(params=[[12, 3, 7], ["b", "=a", "ü"]], ids=["ids", "names"])
+def trains(request):
+    return fnn.SpikeTrains.from_arrays([[4.1, 4.1], [], [-0.3, 1200]], start=-5, stop=1500.7, labels=request.param)
+
+
+def described(trains):
+    return list(by_label(trains).items()), trains.start, trains.stop
+
+
+def test_conversions_lose_nothing(trains, tmp_path):
+    assert described(fnn.from_neo(fnn.to_neo(trains))) == described(trains)
+    assert described(fnn.from_pandas(fnn.to_pandas(trains))) == described(trains)
+    fnn.write_nwb(trains, tmp_path / "units.nwb")
+    assert described(fnn.read_spikes(tmp_path / "units.nwb")) == described(trains)
+    assert pynwb.validate(path=tmp_path / "units.nwb") == []
+    with pynwb.NWBHDF5IO(tmp_path / "units.nwb") as reader:
+        np.testing.assert_allclose(reader.read().units["spike_times"][2], [-0.0003, 1.2])
+    with pytest.raises(FileExistsError):
+        fnn.write_nwb(trains, tmp_path / "units.nwb")
+
+
+def test_nwb_files_with_a_narrow_index_gaps_or_damage(tmp_path):
+    path = tmp_path / "units.nwb"
+    with h5py.File(path, "w") as file:
+        file.attrs["nwb_version"] = "2.4.0"
+        file["units/id"], file["units/spike_times_index"] = [6, 191], np.uint8([200, 255])
+        file["units/spike_times"] = np.arange(255.0)
+    assert (fnn.read_spikes(path).counts().tolist(), fnn.read_spikes(path).stop) == ([200, 55], 254_000)
+    with h5py.File(path, "r+") as file:
+        file["units/obs_intervals"] = [[0, 200], [200, 300]]
+    with pytest.warns(UserWarning, match="Not every unit"):
+        assert fnn.read_spikes(path).stop == 300_000
+    with h5py.File(path, "r+") as file:
+        file["units/spike_times_index"][1] = 100
+    with pytest.raises(ValueError, match="does not fit"):
+        fnn.read_spikes(path)
+
+
+def test_neo_trains_in_any_unit():
+    segment = neo.Segment()
+    segment.spiketrains.append(neo.SpikeTrain([1.2, 0.0005], units="s", t_stop=2, name="a"))
+    segment.spiketrains.append(neo.SpikeTrain([4100.0], units="us", t_stop=2e6, name="b"))
+    assert by_label(fnn.from_neo(segment)) == {"a": [0.5, 1200], "b": [4.1]}
+    with pytest.raises(ValueError, match="time_slice"):
+        fnn.from_neo([*segment.spiketrains, neo.SpikeTrain([], units="s", t_stop=3)])
+    with pytest.raises(TypeError, match="from_neo"):
+        fnn.SpikeTrains(segment.spiketrains[0])
+
+
+def test_pandas_tables():
+    table = pd.DataFrame({"time": [0.0005, 0.0041, 1.2], "unit": [7, 12, 7]})
+    assert by_label(fnn.from_pandas(table, unit="s")) == TABLE
+    assert by_label(fnn.from_pandas(table.assign(time=pd.to_timedelta([500, 4100, 1_200_000], "us")))) == TABLE
+    with pytest.raises(ValueError, match="which unit"):
+        fnn.from_pandas(table)
+    with pytest.raises(ValueError, match="missing ids"):
+        fnn.from_pandas(table.assign(unit=[7, None, 7]), unit="s")
+
+
+def test_a_missing_library_names_its_extra(trains, monkeypatch):
+    monkeypatch.setitem(sys.modules, "neo", None)
+    with pytest.raises(ModuleNotFoundError, match=r"fastnn\[neo\]"):
+        fnn.to_neo(trains)
