@@ -1,5 +1,6 @@
 """Figures of spikes and traces."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,8 +11,8 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from .. import checks
-from ..spikes.trains import SpikeTrains
+from .. import analysis, checks
+from ..spikes.trains import SpikeTrains, checked, interval
 from ..store.run import Run
 from ..store.views import Trace
 from .axes import MOST_LABELS, axes_for, legend, literal
@@ -21,77 +22,117 @@ Spikes = SpikeTrains | Mapping[str, SpikeTrains]
 _MOST_MARKERS = 100_000
 """A raster with more spikes is drawn as an image of their density."""
 _IMAGE_SIZE = (600, 1200)
+_FEW_ROWS = 100
 _MOST_PANELS = 4
+_MOST_RATE_BINS = 500
+_MOST_PSTH_BINS = 100
+_SPIKES_PER_BIN = 10
 _TIME_LABEL = "Time (ms)"
 
 
-def _by_name(spikes: Spikes) -> dict[str, SpikeTrains]:
+def by_name(spikes: Spikes) -> dict[str, SpikeTrains]:
     if isinstance(spikes, Mapping):
-        return dict(spikes)
+        return {str(name): checked(trains, f"spikes[{name!r}]") for name, trains in spikes.items()}
     return {"": checks.instance(spikes, SpikeTrains, "spikes", "a SpikeTrains, or a mapping such as run.spikes")}
 
 
+def _extent(groups: Mapping[str, SpikeTrains]) -> tuple[float, float]:
+    edges = [edge for trains in groups.values() for edge in (trains.start, trains.stop)]
+    return min(edges, default=0.0), max(edges, default=0.0)
+
+
 def _span_time(ax: Axes, groups: Mapping[str, SpikeTrains]) -> tuple[float, float]:
-    start = min((trains.start for trains in groups.values()), default=0.0)
-    stop = max((trains.stop for trains in groups.values()), default=0.0)
+    start, stop = _extent(groups)
     span = start, stop if stop > start else start + 1
     ax.set(xlim=span, xlabel=_TIME_LABEL)
     ax.locator_params(axis="x", nbins=5)
+    ax.xaxis.set_major_formatter("{x:,.13g}")
     return span
 
 
-def raster(spikes: Spikes, *, ax: Axes | None = None) -> Axes:
+def raster(spikes: Spikes, *, ylabel: str = "Neuron", ax: Axes | None = None) -> Axes:
     """A dot for each spike. Several populations, as in `run.spikes`, are stacked from the top down."""
-    ax, groups = axes_for(ax), _by_name(spikes)
+    groups, ax = by_name(spikes), axes_for(ax)
     span, edges = _span_time(ax, groups), np.cumsum([0, *map(len, groups.values())])
-    rows, is_dense = max(int(edges[-1]), 1), sum(trains.times.size for trains in groups.values()) > _MOST_MARKERS
+    rows, is_dense = max(int(edges[-1]), 1), sum(trains.total for trains in groups.values()) > _MOST_MARKERS
     for k, trains in enumerate(groups.values()):
         if is_dense and len(trains):
             _draw_density(ax, trains, span, edges[k], max(1, _IMAGE_SIZE[0] * len(trains) // rows), f"C{k}")
         else:
             marker = (
-                {"marker": "|", "markersize": min(8, 200 / rows)} if rows <= 100 else {"marker": ".", "markersize": 2}
+                {"marker": "|", "markersize": min(30, 150 / rows)} if rows <= _FEW_ROWS else {"marker": ".", "markersize": 2}
             )
-            style: dict[str, Any] = {"linestyle": "", "color": f"C{k}", "markeredgewidth": rows <= 100, **marker}
+            style: dict[str, Any] = {"linestyle": "", "color": f"C{k}", "markeredgewidth": rows <= _FEW_ROWS, **marker}
             ax.plot(trains.times, trains.ids + edges[k], rasterized=True, **style)
     ax.set_xlim(span)
     if len(groups) == 1:
         (labels,) = (trains.labels for trains in groups.values())
-        ax.set(ylim=(-0.5, rows - 0.5), ylabel="Neuron")
+        ax.set(ylim=(-0.5, rows - 0.5), ylabel=literal(ylabel))
         ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         ax.yaxis.set_major_formatter(lambda row, _: literal(str(labels[int(row)])) if 0 <= row < labels.size else "")
     else:
         shown = slice(None, None, max(1, len(groups) // MOST_LABELS))
         ax.set_yticks(((edges[1:] + edges[:-1]) / 2 - 0.5)[shown], [literal(name) for name in groups][shown])
-        ax.set(ylim=(rows - 0.5, -0.5), ylabel="Neurons")
+        ax.set(ylim=(rows - 0.5, -0.5), ylabel=literal(ylabel))
     return ax
 
 
 def _draw_density(
     ax: Axes, trains: SpikeTrains, span: tuple[float, float], first_row: int, height: int, colour: str
 ) -> None:
+    """The opacity follows the rate, so that rows of pixels with more trains in them look no darker."""
     height, width = min(height, len(trains)), _IMAGE_SIZE[1]
-    columns = ((trains.times - span[0]) * (width / (span[1] - span[0]))).astype(np.int64).clip(0, width - 1)
-    counts = np.bincount(trains.ids * height // len(trains) * width + columns, minlength=height * width)
+    rows, counts = np.arange(len(trains)) * height // len(trains), np.zeros(height * width)
+    for window in trains._windows():
+        columns = ((window._any_times - span[0]) * (width / (span[1] - span[0]))).astype(np.int64).clip(0, width - 1)
+        counts += np.bincount(rows[window._any_ids] * width + columns, minlength=counts.size)
+    density = counts.reshape(height, width) / np.bincount(rows)[:, None]
     image = np.tile(np.array(to_rgba(colour), np.float32), (height, width, 1))
-    image[..., 3] = (counts / max(np.quantile(counts, 0.99), 1)).clip(0, 1).reshape(height, width)
-    ax.imshow(image, extent=(*span, first_row - 0.5, first_row + len(trains) - 0.5), origin="lower", aspect="auto")
+    is_coarse = len(trains) <= _FEW_ROWS and np.median(density) > 0  # smoothing would blur trains into each other
+    if density.any():
+        image[..., 3] = (density / np.quantile(density[density > 0], 0.98)).clip(0, 1)
+    extent, blending = (*span, first_row - 0.5, first_row + len(trains) - 0.5), "nearest" if is_coarse else None
+    ax.imshow(image, extent=extent, origin="lower", aspect="auto", interpolation=blending)
 
 
 def rate(spikes: Spikes, width: float | None = None, *, ax: Axes | None = None) -> Axes:
-    """Each population's mean rate over time, in bins of `width` ms; by default whole ms, and about 500 bins."""
-    ax, groups = axes_for(ax), {name: trains for name, trains in _by_name(spikes).items() if len(trains)}
-    start, stop = _span_time(ax, groups)
-    width = max(1.0, round((stop - start) / 500)) if width is None else checks.number(width, "width", checks.POSITIVE)
-    lines = []
-    for k, trains in enumerate(groups.values()):
-        edges = trains.start + width * np.arange(int((trains.stop - trains.start) / width + 1e-9) + 1)
-        # A spike is stamped with the end of its step, so it belongs to the bin that ends there.
-        counts = np.diff(np.searchsorted(trains.times, edges + 1e-9 * width, side="right"))
-        lines.append(ax.stairs(counts / len(trains) / width * 1000, edges, color=f"C{k}", linewidth=0.8, baseline=None))
-    ax.set(ylabel="Rate (Hz)", ylim=(0, None))
-    legend(ax, lines, list(groups))
+    """Each population's mean rate over time, in bins of `width` ms; by default up to 500 bins of whole ms."""
+    return _draw_rates(spikes, width, ax, _MOST_RATE_BINS, is_filled=False)
+
+
+def psth(trials: Spikes, width: float | None = None, *, ax: Axes | None = None) -> Axes:
+    """The mean rate over trials, in bins of `width` ms; by default up to 100. A mapping compares several sets."""
+    return _draw_rates(trials, width, ax, _MOST_PSTH_BINS, is_filled=not isinstance(trials, Mapping))
+
+
+def _draw_rates(spikes: Spikes, width: float | None, ax: Axes | None, most_bins: int, is_filled: bool) -> Axes:
+    groups = by_name(spikes)
+    if width is None:
+        longest = max((trains.stop - trains.start for trains in groups.values()), default=0.0)
+        bins = min(most_bins, max(10, sum(trains.total for trains in groups.values()) // _SPIKES_PER_BIN))
+        chosen = round_width(longest / bins, least=min(1.0, longest / 10))
+    else:
+        chosen = checks.number(width, "width", checks.POSITIVE)
+    ax, lines = axes_for(ax), {}
+    span = _span_time(ax, groups)
+    for k, (name, trains) in enumerate(groups.items()):
+        if len(trains) and trains.stop - trains.start >= (chosen if width is None else trains._slack):
+            style: dict[str, Any] = {"fill": True} if is_filled else {"linewidth": 0.8, "baseline": None}
+            lines[name] = ax.stairs(analysis.psth(trains, chosen), analysis.bin_edges(trains, chosen), color=f"C{k}", **style)
+    ax.set(ylabel="Rate (Hz)")
+    ax.update_datalim([(span[0], 0)])  # limits that were set would stop following what is drawn later
+    for line in lines.values():
+        line.sticky_edges.y.append(0)
+    ax.autoscale_view(scalex=False)
+    legend(ax, list(lines.values()), list(lines))
     return ax
+
+
+def round_width(width: float, least: float) -> float:
+    """The next of 1, 2, 5, 10, 20 and so on, up or down the scale, which suit times on a decimal grid."""
+    wanted = max(width, least) or 1.0
+    power = 10.0 ** math.floor(math.log10(wanted))
+    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= wanted * (1 - 1e-9))
 
 
 def trace(samples: Trace, *, ax: Axes | None = None) -> Axes:
@@ -104,11 +145,15 @@ def trace(samples: Trace, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def overview(run: Run, start: float | None = None, stop: float | None = None) -> Figure:
-    """A figure of a run's spikes, rates and first few traces, from `start` to `stop` in ms."""
-    span = (0.0 if start is None else start, run.time if stop is None else stop)
-    spikes = {name: trains.between(*span) for name, trains in run.spikes.items()}
-    traces = [(name, each) for name, variables in run.traces.items() for each in variables.values()][:_MOST_PANELS]
+def overview(run: Run | Spikes, start: float | None = None, stop: float | None = None) -> Figure:
+    """A figure of the spikes, rates and first few traces of a run or a recording, from `start` to `stop` in ms."""
+    spikes = by_name(run.spikes if isinstance(run, Run) else run)
+    whole = (0.0, run.time) if isinstance(run, Run) else _extent(spikes)
+    span = (whole[0] if start is None else start, whole[1] if stop is None else stop)
+    if span != whole:  # outside its own interval a group is unobserved, not silent
+        spikes = {name: each.between(*np.clip(interval(*span), each.start, each.stop)) for name, each in spikes.items()}
+    recorded = run.traces if isinstance(run, Run) else {}
+    traces = [(name, each) for name, variables in recorded.items() for each in variables.values()][:_MOST_PANELS]
     heights = [3, 1] * bool(spikes) + [1] * len(traces)
     if not heights:
         raise ValueError("The run recorded nothing to plot; use net.record.")
