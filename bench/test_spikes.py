@@ -53,6 +53,8 @@ WORKLOADS = {
     "200 trains, 100 s": (200, 100_000, [name for name in MEASURES if name not in SLOW_IN_PEERS]),
     "20 trains, 100 s": (20, 100_000, SLOW_IN_PEERS),
     "10 trains, 10 s": (10, 10_000, list(MEASURES)),
+    "4 trains, 10,000 s": (4, 10_000_000, [name for name in MEASURES if name not in SLOW_IN_PEERS]),
+    "2,000 trains, 10 s": (2000, 10_000, ["correlation", "wide correlation", "CV", "counts", "PSTH", "Poisson"]),
 }
 
 

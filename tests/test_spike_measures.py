@@ -61,6 +61,7 @@ def test_both_ways_to_correlate_agree_with_numpy(monkeypatch, seconds_per_search
     trains = fnn.generate.correlated(80, 1001, 70, correlation=0.3, seed=1)
     expected = np.corrcoef([naive.counts(times, 0, 1001, 3) for times in trains])
     assert_close(analysis.correlation(trains, 3), expected)
+    assert_close(analysis.correlation(trains, 3, other=trains), expected)
     assert_close(analysis.correlation(trains[:5], 3, other=trains[5:]), expected[:5, 5:])
     assert_close(analysis.correlation(trains[:1], 3, other=trains[1:2]), expected[:1, 1:2])
 
@@ -79,7 +80,9 @@ def test_correlograms_count_every_lag(rows, columns, clock):
     own = naive.pairwise(naive.correlogram, rows, rows, 2, 9)
     own[..., 4] -= np.diag(a.counts())
     assert_close(analysis.correlograms(a, 2 * step, 9 * step), own)
-    assert_close(analysis.correlograms(a, 2 * step, 9 * step, other=b), naive.pairwise(naive.correlogram, rows, columns, 2, 9))
+    assert_close(
+        analysis.correlograms(a, 2 * step, 9 * step, other=b), naive.pairwise(naive.correlogram, rows, columns, 2, 9)
+    )
     assert_close(analysis.lags(2 * step, 9 * step), step * np.arange(-8, 9, 2))
 
 
@@ -252,6 +255,10 @@ def test_van_rossum_is_exact_where_its_terms_cancel():
     assert (distances[2, 3], distances.diagonal().tolist()) == (1, [0] * 4)
 
 
+def test_an_infinite_time_constant_compares_counts():
+    assert analysis.van_rossum(from_arrays([[1, 2, 3], [900]]), np.inf)[0, 1] == 2
+
+
 def test_at_infinite_cost_only_coincident_spikes_match():
     assert analysis.victor_purpura(from_arrays([[1, 2, 3], [2, 3.001]]), np.inf)[0, 1] == 3
 
@@ -260,6 +267,12 @@ def test_short_trains_keep_their_rows():
     trains = from_arrays([[], [500], [200, 700]], stop=1000)
     assert (trains.rates().tolist(), np.isnan(analysis.cv(trains)).tolist()) == ([0, 1, 2], [True] * 3)
     assert [each.tolist() for each in analysis.isi(trains)] == [[], [], [500]]
+
+
+def test_trains_of_every_length_vary_as_defined():
+    arrays = [np.random.default_rng(size).exponential(size=size).cumsum() for size in range(40)]
+    measured = [measure(from_arrays(arrays)) for measure in (analysis.cv, analysis.lv, analysis.cv2)]
+    assert_close(measured, np.transpose([naive.variation(times) for times in arrays]))
 
 
 def test_a_regular_train_has_no_variation():
@@ -306,7 +319,11 @@ def test_pair_measures_need_little_more_memory_than_their_result(name):
         (lambda s: analysis.align(s, [50], 20), ValueError, "first and a later lag"),
         (lambda s: analysis.spike_triggered_average(s, np.ones(99), (-5, 5)), TypeError, "every="),
         (lambda s: analysis.spike_triggered_average(s, np.ones((2, 99)), (-5, 5), every=1), ValueError, "samples, 2"),
-        (lambda s: analysis.spike_triggered_average(s, np.ones(99), (-5, 5), every=1, start=2e3), ValueError, "outside"),
+        (
+            lambda s: analysis.spike_triggered_average(s, np.ones(99), (-5, 5), every=1, start=2e3),
+            ValueError,
+            "outside",
+        ),
     ],
 )
 def test_a_wrong_argument_is_named(call, error, message):

@@ -66,8 +66,10 @@ def test_any_spikes_are_put_in_both_orders(spikes):
         assert [times.tolist() for times in each] == list(map(sorted, arrays))
 
 
-def test_many_spikes_are_grouped_on_several_threads(many_cores, monkeypatch):
+def test_many_spikes_are_sorted_and_grouped_on_several_threads(many_cores, monkeypatch):
     monkeypatch.setattr(ordering, "_SPIKES_PER_THREAD", 5000)
+    monkeypatch.setattr(ordering, "_SLICE_SPIKES", 1000)
+    monkeypatch.setattr(ordering, "_WORTH_SLICING", 2000)
     random = np.random.default_rng(1)
     times, ids = random.integers(0, 9000, 30_000) / 10, random.integers(0, 50, 30_000)
     trains = fnn.SpikeTrains(times, ids)

@@ -45,7 +45,9 @@ def bins_of(trains: SpikeTrains, width: Any) -> Bins:
     width, duration = checked_width(width, trains._slack), trains.stop - trains.start
     count = math.floor((duration + trains._slack) / width)
     if not count:
-        raise ValueError(f"width={width:g} ms is longer than the trains, which last {duration:g} ms; use a shorter one.")
+        raise ValueError(
+            f"width={width:g} ms is longer than the trains, which last {duration:g} ms; use a shorter one."
+        )
     return Bins(start=trains.start, width=width, count=count, slack=trains._slack)
 
 

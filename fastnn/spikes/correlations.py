@@ -2,12 +2,13 @@
 
 import functools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
+from fastnn_kernels.bundle import aligned_zeros
 from fastnn_kernels.spikes import coincidences as kernels
 from fastnn_kernels.spikes.bins import Bins
-from fastnn_kernels.spikes.layouts import Trains
 
 from .. import checks, team
 from . import bundles, pairs
@@ -21,28 +22,20 @@ _SECONDS_PER_DENSE_COUNT = 5e-10
 _DENSE_COUNTS_AT_ONCE = 2**18
 _FEWEST_DENSE_BINS = 128
 _CELLS_TO_SPARE = 2**16
-"""With more bins than this and than spikes, several bins share a cell, so that memory follows the spikes."""
+"""With more bins than this, and few spikes for them, several bins share a cell, so that memory follows the spikes."""
 
 
 def correlation(trains: SpikeTrains, width: float, *, other: SpikeTrains | None = None) -> np.ndarray:
-    """Pearson's coefficient of the counts in bins of `width` ms, for each pair; NaN for a train whose counts are equal."""
+    """Pearson's coefficient of the counts in bins of `width` ms, for each pair; NaN where counts do not vary."""
     rows, columns = pairs.both_sides(trains, other)
     shared_interval([rows, columns], "correlation")
     bins = bundles.bins_of(max(rows, columns, key=lambda each: each._slack), width)
     result = pairs.matrix(rows, columns)
     if not result.size:
         return result
-    shift = (bins.count // max(_CELLS_TO_SPARE, 2 * columns.total)).bit_length()
-    own = _cells(rows, bins, shift)
-    others = own if other is None else _cells(columns, bins, shift)
-    neighbours = float(np.diff(own.starts) @ np.diff(others.starts))
-    sparse_seconds = _SECONDS_PER_SEARCH * rows.total + _SECONDS_PER_NEIGHBOUR * neighbours
     per_bin = _SECONDS_PER_DENSE_PRODUCT * result.size + _SECONDS_PER_DENSE_COUNT * sum(result.shape)
-    if shift or sparse_seconds < per_bin * bins.count:
-        multiply = functools.partial(kernels.multiply_counts, bundles.grouped(rows), others, result)
-        team.in_pieces(multiply, len(rows), sparse_seconds)
-    else:
-        _multiply_dense(own, others, result)
+    if not _multiply_sparse(rows, columns, bins, result, within=per_bin * bins.count):
+        _multiply_dense(rows, columns, bins, result)
     row_scales = _scales(rows, bins)
     scales = row_scales, row_scales if other is None else _scales(columns, bins)
     team.in_pieces(functools.partial(kernels.products_to_correlations, result, *scales), len(rows), 1e-9 * result.size)
@@ -53,30 +46,53 @@ def correlation(trains: SpikeTrains, width: float, *, other: SpikeTrains | None 
 
 def _cells(trains: SpikeTrains, bins: Bins, shift: int) -> kernels.Cells:
     cells = kernels.Cells(bins=bins, shift=shift, starts=np.zeros((bins.count >> shift) + 2, np.int64))
-    cells.numbers, cells.ids = np.empty((2, trains.total), np.int64)
+    cells.entries = np.empty(trains.total, np.int64)
     kernels.fill_cells(bundles.grouped(trains), cells)
     return cells
 
 
-def _multiply_dense(own: kernels.Cells, others: kernels.Cells, out: np.ndarray) -> None:
+def _multiply_sparse(rows: SpikeTrains, columns: SpikeTrains, bins: Bins, out: np.ndarray, within: float) -> bool:
+    """Visit the pairs of spikes that share a bin, if that seems possible `within` these seconds."""
+    seconds = _SECONDS_PER_SEARCH * rows.total
+    if seconds > within:
+        return False
+    shift = (bins.count // max(_CELLS_TO_SPARE, columns.total // 2)).bit_length()
+    cells = _cells(columns, bins, shift)
+    sizes = np.diff(cells.starts)  # bursts make for far more pairs than the mean rates suggest
+    seconds += _SECONDS_PER_NEIGHBOUR * float(sizes @ sizes) * rows.total / max(columns.total, 1)
+    if seconds > within:
+        return False
+    spikes = bundles.grouped(rows)
+
+    def multiply(first: int, last: int) -> None:
+        kernels.multiply_counts(spikes, cells, aligned_zeros(len(columns), np.int64), out, first, last)
+
+    team.in_pieces(multiply, len(rows), seconds)
+    return True
+
+
+def _multiply_dense(rows: SpikeTrains, columns: SpikeTrains, bins: Bins, out: np.ndarray) -> None:
     """Add up the products of a few bins' tables of counts at a time, in place. Whole numbers add up exactly."""
     from scipy.linalg import blas
 
     step = max(_FEWEST_DENSE_BINS, _DENSE_COUNTS_AT_ONCE // sum(out.shape))
 
-    def table(cells: kernels.Cells, size: int, first: int) -> np.ndarray:
-        counts = np.zeros((min(step, cells.bins.count - first), size))
-        kernels.tabulate(cells, first, counts)
-        return counts.T
+    def tables(trains: SpikeTrains) -> Iterator[np.ndarray]:
+        spikes = bundles.grouped(trains)
+        cursors = spikes.bounds[:-1].copy()
+        for first in range(0, bins.count, step):
+            counts = np.zeros((len(trains), min(step, bins.count - first)))
+            kernels.tabulate(spikes, bins, cursors, first, counts)
+            yield counts.T
 
-    for first in range(0, own.bins.count, step):
-        rows = table(own, out.shape[0], first)
-        if others is own:
-            blas.dsyrk(1.0, rows, 1.0, out.T, overwrite_c=True)
-        else:
-            blas.dgemm(1.0, table(others, out.shape[1], first), rows, 1.0, out.T, trans_b=True, overwrite_c=True)
-    if others is own:
+    if rows is columns:
+        for table in tables(rows):
+            blas.dsyrk(1.0, table, 1.0, out.T, trans=True, overwrite_c=True)
         kernels.add_transpose(out)
+        np.fill_diagonal(out, out.diagonal() / 2)
+    else:
+        for own, others in zip(tables(rows), tables(columns), strict=True):
+            blas.dgemm(1.0, others, own, 1.0, out.T, trans_a=True, overwrite_c=True)
 
 
 def _scales(trains: SpikeTrains, bins: Bins) -> np.ndarray:
@@ -138,11 +154,13 @@ def _add_halves(rows: SpikeTrains, columns: SpikeTrains, settings: dict[str, flo
     spikes, stream, totals = bundles.grouped(rows), bundles.searchable(columns.times, columns.ids), columns.counts()
 
     def add(first: int, last: int) -> None:
-        job = kernels.Tiling(totals=totals, inside=np.zeros_like(totals), **settings)
+        job = kernels.Tiling(totals=totals, inside=aligned_zeros(totals.size, np.int64), **settings)
         kernels.add_tiling_halves(spikes, stream, job, result, first, last)
 
     most = _SECONDS_PER_SEARCH * rows.total + _SECONDS_PER_NEIGHBOUR * len(rows) * columns.total
-    team.in_pieces(add, len(rows), min(most, _search_seconds(rows, columns, 2 * settings["window"])) + 2e-9 * result.size)
+    team.in_pieces(
+        add, len(rows), min(most, _search_seconds(rows, columns, 2 * settings["window"])) + 2e-9 * result.size
+    )
 
 
 def _search_seconds(rows: SpikeTrains, columns: SpikeTrains, span: float) -> float:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastnn_kernels.bundle import aligned_zeros
 from fastnn_kernels.spikes import distances as kernels
 from fastnn_kernels.spikes import van_rossum as traces
 from fastnn_kernels.spikes.coincidences import add_transpose
@@ -16,6 +17,9 @@ from . import bundles, pairs
 from .trains import SpikeTrains
 
 _COSTS = checks.Domain("not negative", low=0.0, high=math.inf)
+_TIME_CONSTANTS = checks.Domain("positive", low=checks.POSITIVE.low, high=math.inf)
+_ALMOST_INFINITE = 1e100
+"""Stands in for infinity, whose product with zero would be NaN."""
 _SWEEP_COLUMNS = (16, 512)
 """Each sweep of the van Rossum distance pays for an exponential a spike, and its columns should stay in cache."""
 
@@ -23,7 +27,7 @@ _SWEEP_COLUMNS = (16, 512)
 def van_rossum(trains: SpikeTrains, tau: float, *, other: SpikeTrains | None = None) -> np.ndarray:
     """The van Rossum distance of each pair, with a time constant of `tau` ms. One spike against none gives 1."""
     rows, columns = pairs.both_sides(trains, other)
-    tau, result = checks.number(tau, "tau", checks.POSITIVE), pairs.matrix(rows, columns)
+    tau, result = min(checks.number(tau, "tau", _TIME_CONSTANTS), _ALMOST_INFINITE), pairs.matrix(rows, columns)
     streams = {"rows": bundles.stream(rows.times, rows.ids), "columns": bundles.stream(columns.times, columns.ids)}
     size, cores = len(columns), machine.usable_cores()
     sweeps = min(math.ceil(size / _SWEEP_COLUMNS[1] / cores) * cores, math.ceil(size / _SWEEP_COLUMNS[0]))
@@ -33,7 +37,7 @@ def van_rossum(trains: SpikeTrains, tau: float, *, other: SpikeTrains | None = N
             begin, end = size * part // sweeps, size * (part + 1) // sweeps
             job = traces.Sweep(**streams, is_symmetric=other is None, tau=tau, sums=result, width=size)
             for direction in (1,) if other is None else (1, -1):
-                job.traces = np.zeros(end - begin)
+                job.traces = aligned_zeros(end - begin, np.float64)
                 traces.add_overlaps(job, begin, direction)
 
     team.in_pieces(sweep, sweeps, rows.total * (1e-8 * sweeps + 2e-10 * size))
@@ -41,7 +45,9 @@ def van_rossum(trains: SpikeTrains, tau: float, *, other: SpikeTrains | None = N
     if other is None:
         add_transpose(result)
         np.fill_diagonal(result, -np.inf)  # an infinite distance spares the careful sum that a small one needs
-    finish = functools.partial(traces.overlaps_to_distances, own, own if other is None else _norms(columns, tau), result)
+    finish = functools.partial(
+        traces.overlaps_to_distances, own, own if other is None else _norms(columns, tau), result
+    )
     team.in_pieces(finish, len(rows), 3e-9 * result.size + 1e-9 * rows.total)
     if other is None:
         np.fill_diagonal(result, 0)
@@ -63,7 +69,7 @@ def victor_purpura(trains: SpikeTrains, cost: float, *, other: SpikeTrains | Non
     cost, result = checks.number(cost, "cost", _COSTS), pairs.matrix(rows, columns)
     if cost == 0:
         return np.abs(np.subtract.outer(rows.counts(), columns.counts(), out=result), out=result)
-    cost = min(cost, 1e300)  # infinity times a distance of zero would be NaN
+    cost = min(cost, _ALMOST_INFINITE)
     band = min(1, 4 / cost / max(columns.stop - columns.start, 1e-9)) * columns.total
     seconds = 5e-9 * (rows.total * len(columns) + columns.total * len(rows)) + 1e-9 * rows.total * band
     sides = bundles.grouped(rows), None if other is None else bundles.grouped(columns)

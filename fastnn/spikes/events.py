@@ -82,7 +82,9 @@ def spike_triggered_average(
     sums = bundles.zeros((len(trains), length), "A table of averages", "Use fewer trains or a shorter window.")
     stride, used = len(values) * (values.shape[1] > 1), np.zeros(len(trains), np.int64)
     job = Snippets(signal=np.ascontiguousarray(values.T, np.float64), stride=stride, length=length, sums=sums)
-    samples = Bins(start=start - first, width=every, count=len(values), slack=max(trains._slack, rounding_of(start, stop)))
+    samples = Bins(
+        start=start - first, width=every, count=len(values), slack=max(trains._slack, rounding_of(start, stop))
+    )
     add = functools.partial(sum_snippets, bundles.grouped(trains), samples, job, used)
     team.in_pieces(add, len(trains), trains.total * (3e-9 + 2e-10 * length))
     sums /= np.where(used > 0, used, np.nan)[:, None]

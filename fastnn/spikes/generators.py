@@ -98,7 +98,10 @@ def correlated(
     Each keeps a random share, `correlation`, of one faster train. They all have one `rate`, which may vary as in
     `poisson`; that then adds to their correlation.
     """
-    table, share = _RateTable(rate, duration, size, every), checks.number(correlation, "correlation", checks.PROBABILITY)
+    table, share = (
+        _RateTable(rate, duration, size, every),
+        checks.number(correlation, "correlation", checks.PROBABILITY),
+    )
     if len(table.per_ms) > 1:
         raise ValueError(f"correlated: rate has shape {np.shape(rate)}, but the trains share one; give only that.")
     if share == 0:
@@ -131,7 +134,7 @@ class _RateTable:
         self.size = len(self.per_ms) if size is None else checks.whole(size, "size", high=2**31)
         if len(self.per_ms) not in (1, self.size):
             raise ValueError(
-                f"rate has values for {len(self.per_ms)} trains, but size={self.size}. For rates over time, give every=."
+                f"rate has values for {len(self.per_ms)} trains, but size={self.size}. For rates in time, give every=."
             )
         if every is not None:
             every = checks.number(every, "every", checks.POSITIVE)
@@ -141,7 +144,9 @@ class _RateTable:
         lasting = np.clip(self.duration - self.every * np.arange(self.per_ms.shape[1]), 0, self.every)
         self.expected = np.broadcast_to((self.per_ms * lasting).sum(axis=1), self.size)
         total = float(self.expected.sum())
-        bundles.require_room(2 * total + 6 * self.size, f"Making {total:.3g} spikes", "Lower the rate, duration or size.")
+        bundles.require_room(
+            2 * total + 6 * self.size, f"Making {total:.3g} spikes", "Lower the rate, duration or size."
+        )
 
     def trains(self, counts: np.ndarray, times: np.ndarray) -> SpikeTrains:
         return SpikeTrains._grouped(bounds_of(counts), times, 0.0, self.duration, np.arange(self.size))

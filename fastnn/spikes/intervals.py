@@ -5,7 +5,7 @@ import itertools
 
 import numpy as np
 
-from fastnn_kernels.spikes.intervals import IntervalSums, sum_intervals
+from fastnn_kernels.spikes import intervals as kernels
 
 from .. import team
 from . import bundles
@@ -26,10 +26,7 @@ def isi(trains: SpikeTrains) -> list[np.ndarray]:
 
 def cv(trains: SpikeTrains) -> np.ndarray:
     """For each train, its intervals' standard deviation over their mean. It is NaN with fewer than three spikes."""
-    sums, count = _sums(trains)
-    offset = sums.deviations / count
-    with np.errstate(invalid="ignore"):
-        return np.sqrt(np.maximum(sums.squared_deviations / count - offset**2, 0)) / (sums.first_interval + offset)
+    return variation(trains)[0]
 
 
 def lv(trains: SpikeTrains) -> np.ndarray:
@@ -37,21 +34,20 @@ def lv(trains: SpikeTrains) -> np.ndarray:
 
     It is 1 for a Poisson train even if the rate drifts, and NaN with fewer than three spikes.
     """
-    sums, count = _sums(trains)
-    return 3 * sums.squared_contrasts / (count - 1)
+    return variation(trains)[1]
 
 
 def cv2(trains: SpikeTrains) -> np.ndarray:
     """For each train, the mean of 2 |a - b| / (a + b) over successive intervals; NaN with fewer than three spikes."""
-    sums, count = _sums(trains)
-    return 2 * sums.contrasts / (count - 1)
+    return variation(trains)[2]
 
 
-def _sums(trains: SpikeTrains) -> tuple[IntervalSums, np.ndarray]:
-    """The sums, and each train's number of intervals, or NaN if that is too few."""
+def variation(trains: SpikeTrains) -> np.ndarray:
+    """Each train's CV, LV and CV2 as three rows, from one pass over the spikes."""
     size = len(checked(trains))
-    sums = IntervalSums(**{name: np.zeros(size) for name in IntervalSums.fields})
-    sums.last_time[:] = sums.first_interval[:] = np.nan
+    sums, measures = np.zeros((size, kernels.SUMS)), np.empty((3, size))
     for window in trains._windows():
-        team.in_pieces(functools.partial(sum_intervals, bundles.grouped(window), sums), size, 1e-9 * window.total)
-    return sums, np.where(sums.count > 1, sums.count, np.nan)
+        add = functools.partial(kernels.sum_intervals, bundles.grouped(window), sums)
+        team.in_pieces(add, size, 3e-10 * window.total + 2e-8 * size)
+    kernels.sums_to_measures(sums, measures)
+    return measures

@@ -1,6 +1,7 @@
 """Putting spikes in order of time, or train by train."""
 
 import functools
+import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -11,14 +12,15 @@ from ..checks import frozen
 _WORTH_A_KERNEL = 10_000
 """Fewer spikes are grouped by NumPy, which spares importing Numba."""
 _SPIKES_PER_THREAD = 100_000
+_WORTH_SLICING = 2**21
+_SLICE_SPIKES = 2**15
+_MOST_SLICES = 2048
 
 
 def in_order(times: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The spikes sorted by time and then id, read-only."""
-    for find_order in (_rough_order, _exact_order):
-        if (times[1:] < times[:-1]).any():
-            order = find_order(times)
-            times, ids = times.take(order), ids.take(order)
+    if _goes_back(times):
+        times, ids = _in_slices(times, ids) if times.size > _WORTH_SLICING else _by_time(times, ids)
     is_tied = times[1:] == times[:-1]
     if (is_tied & (ids[1:] < ids[:-1])).any():
         keys = np.concatenate([[0], np.cumsum(~is_tied)]) << 31 | ids
@@ -27,13 +29,44 @@ def in_order(times: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return frozen(times), frozen(ids)
 
 
+def _goes_back(times: np.ndarray) -> bool:
+    return bool((times[1:] < times[:-1]).any())
+
+
+def _by_time(times: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    for find_order in (_rough_order, _exact_order):
+        if _goes_back(times):
+            order = find_order(times)
+            times, ids = times.take(order), ids.take(order)
+    return times, ids
+
+
+def _in_slices(times: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Deals the spikes to slices of time, each small enough to be sorted in cache."""
+    count = min(times.size // _SLICE_SPIKES, _MOST_SLICES)
+    slices = _scaled(times, count - 1)
+    bounds, (times, words) = _dealt(slices, count, times, ids.view(np.float64))
+    ids = words.view(np.int64)
+
+    def sort(first: int, last: int) -> None:
+        for part in itertools.starmap(slice, itertools.pairwise(bounds[first : last + 1])):
+            times[part], ids[part] = _by_time(times[part], ids[part])
+
+    team.in_pieces(sort, count, 1e-8 * times.size)
+    return times, ids
+
+
+def _scaled(times: np.ndarray, highest: float) -> np.ndarray:
+    """Whole numbers from 0 to `highest`, in the order of the times."""
+    shares = times - times.min()
+    shares *= highest / max(shares.max(), 1e-100)
+    return shares.astype(np.int64)
+
+
 def _rough_order(times: np.ndarray) -> np.ndarray:
     """Sorts words that hold a rounded time and a position, which is several times quicker than `argsort`."""
-    position_bits, earliest = times.size.bit_length(), times.min()
-    shares = times - earliest
-    shares *= 2.0 ** (62 - position_bits) / max(shares.max(), 1e-100)
-    keys = shares.astype(np.int64)
-    del shares
+    position_bits = times.size.bit_length()
+    keys = _scaled(times, 2.0 ** (62 - position_bits))
     keys <<= position_bits
     keys |= np.arange(times.size)
     keys.sort()
@@ -52,15 +85,22 @@ def by_train(times: np.ndarray, ids: np.ndarray, size: int) -> tuple[np.ndarray,
         return frozen(np.array([0, times.size])), times
     if times.size < _WORTH_A_KERNEL:
         return frozen(bounds_of(np.bincount(ids, minlength=size))), frozen(times[ids.argsort(kind="stable")])
+    bounds, (dealt,) = _dealt(ids, size, times)
+    return frozen(bounds), frozen(dealt)
+
+
+def _dealt(groups: np.ndarray, size: int, *columns: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The bounds of each of `size` groups, and the columns group by group, in their order within each."""
     from fastnn_kernels.spikes.layouts import Stream, count_by_train, deal_to_trains
 
-    stream, dealt = Stream(times=np.ascontiguousarray(times), ids=np.ascontiguousarray(ids)), np.empty(times.size)
-    counts = np.zeros((parts := parts_for(times.size, size), size), np.int64)
-    in_parts(functools.partial(count_by_train, stream, counts), times.size, parts)
+    stream, dealt = Stream(ids=np.ascontiguousarray(groups)), [np.empty(groups.size) for _ in columns]
+    counts = np.zeros((parts := parts_for(groups.size, size), size), np.int64)
+    in_parts(functools.partial(count_by_train, stream, counts), groups.size, parts)
     bounds = bounds_of(counts.sum(axis=0))
-    cursors = bounds[:-1] + counts.cumsum(axis=0) - counts
-    in_parts(functools.partial(deal_to_trains, stream, cursors, dealt), times.size, parts)
-    return frozen(bounds), frozen(dealt)
+    for column, result in zip(columns, dealt, strict=True):
+        stream.times, cursors = np.ascontiguousarray(column), bounds[:-1] + counts.cumsum(axis=0) - counts
+        in_parts(functools.partial(deal_to_trains, stream, cursors, result), groups.size, parts)
+    return bounds, dealt
 
 
 def parts_for(spikes: int, counters: int) -> int:

@@ -11,9 +11,8 @@ import numpy as np
 
 from fastnn_kernels.spikes import bins as kernels
 from fastnn_kernels.spikes.bins import Bins
-from fastnn_kernels.spikes.layouts import Trains
 
-from .. import checks, machine, team
+from .. import checks, team
 from . import bundles
 from .ordering import in_parts, parts_for
 from .trains import SpikeTrains, checked

@@ -58,7 +58,9 @@ class SpikeTrains:
         for k, each in enumerate(trains):
             if each.ndim != 1:
                 raise ValueError(f"from_arrays: train {k} has shape {each.shape}; give a flat array for each train.")
-        times, start, stop = _checked_times(np.concatenate([each for each in trains if each.size] or [[]]), start, stop)
+        times, start, stop = _checked_times(
+            np.concatenate([each for each in trains if each.size] or [np.empty(0)]), start, stop
+        )
         bounds = np.cumsum([0, *map(len, trains)])
         times.flags.writeable = True
         sort_each(bounds, times, 0, len(trains))

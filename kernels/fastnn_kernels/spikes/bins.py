@@ -53,7 +53,7 @@ def sum_counts(trains: Trains, bins: Bins, sums: np.ndarray, first: int, last: i
             index = bin_of(bins, times[spike])
             if index == bins.count:
                 break
-            run = run * (index == current) + 1
+            run = (run & (index - current - 1) >> 63) + 1  # goes on within a bin, without a branch to mispredict
             total, squares, current = total + 1, squares + 2 * run - 1, index
         sums[0, train], sums[1, train] = total, squares
 

@@ -7,11 +7,14 @@ with the pairs of spikes that are close, and not with the pairs of trains.
 import numpy as np
 
 from ..bundle import Int64s
+from ..intrinsics import address_of, prefetch
 from ..jit import kernel
 from .bins import Bins, bin_of
 from .layouts import Doubles, Stream, Trains, first_from
 
-_TILE = 32
+_TILE = 16
+_ID_BITS = 31
+_AHEAD = 8
 
 
 @kernel
@@ -31,15 +34,14 @@ class Cells(Doubles):
     bins: Bins
     shift: int
     starts: Int64s
-    numbers: Int64s
-    """Each spike's bin."""
-    ids: Int64s
+    entries: Int64s
+    """Each spike's bin within its cell, above `_ID_BITS` bits for its train."""
 
 
 @kernel
 def fill_cells(trains: Trains, cells: Cells) -> None:
     """`starts` must come as zeros, with an entry for the cell of the leftover, and one more."""
-    times, bins, shift, starts, numbers, ids = trains.times, cells.bins, cells.shift, cells.starts, cells.numbers, cells.ids
+    times, bins, shift, starts, entries = trains.times, cells.bins, cells.shift, cells.starts, cells.entries
     for spike in range(times.size):
         starts[bin_of(bins, times[spike]) >> shift] += 1
     for cell in range(1, starts.size):
@@ -47,29 +49,41 @@ def fill_cells(trains: Trains, cells: Cells) -> None:
     for train in range(trains.bounds.size - 1):
         for spike in range(trains.bounds[train], trains.bounds[train + 1]):
             index = bin_of(bins, times[spike])
-            place = starts[index >> shift] - 1
-            starts[index >> shift], numbers[place], ids[place] = place, index, train
+            cell = index >> shift
+            starts[cell] -= 1
+            entries[starts[cell]] = (index - (cell << shift)) << _ID_BITS | train
 
 
 @kernel
-def multiply_counts(trains: Trains, cells: Cells, products: np.ndarray, first: int, last: int) -> None:
-    """The dot products of binned trains."""
-    bins, shift, starts, numbers, ids = cells.bins, cells.shift, cells.starts, cells.numbers, cells.ids
+def multiply_counts(trains: Trains, cells: Cells, row: np.ndarray, products: np.ndarray, first: int, last: int) -> None:
+    """The dot products of binned trains. They add up in `row`, since short rows would share cache lines."""
+    times, bins, shift, starts, entries = trains.times, cells.bins, cells.shift, cells.starts, cells.entries
     for train in range(first, last):
-        row = products[train]
         for spike in range(trains.bounds[train], trains.bounds[train + 1]):
-            index = bin_of(bins, trains.times[spike])
+            coming = bin_of(bins, times[min(spike + _AHEAD, times.size - 1)])
+            prefetch(address_of(entries, starts[coming >> shift]))
+            index = bin_of(bins, times[spike])
             if index < bins.count:
-                for other in range(starts[index >> shift], starts[(index >> shift) + 1]):
-                    row[np.uint64(ids[other])] += numbers[other] == index
+                cell = index >> shift
+                for other in range(starts[cell], starts[cell + 1]):
+                    entry = entries[other]
+                    row[entry & (1 << _ID_BITS) - 1] += entry >> _ID_BITS == index - (cell << shift)
+        for column in range(row.size):
+            products[train, column], row[column] = row[column], 0
 
 
 @kernel
-def tabulate(cells: Cells, first_bin: int, table: np.ndarray) -> None:
-    """Add to counts as (bins, trains). Cells must be single bins."""
-    for row in range(table.shape[0]):
-        for spike in range(cells.starts[first_bin + row], cells.starts[first_bin + row + 1]):
-            table[row, cells.ids[spike]] += 1
+def tabulate(trains: Trains, bins: Bins, cursors: np.ndarray, first_bin: int, table: np.ndarray) -> None:
+    """Add to counts as (trains, bins), from each train's cursor on, and move the cursors past these bins."""
+    for train in range(cursors.size):
+        spike = cursors[train]
+        while spike < trains.bounds[train + 1]:
+            column = bin_of(bins, trains.times[spike]) - first_bin
+            if column >= table.shape[1]:
+                break
+            table[train, column] += 1
+            spike += 1
+        cursors[train] = spike
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The van Rossum distance: D² = S(a, a) + S(b, b) - 2 S(a, b), where S sums exp(-|t - u| / tau) over pairs of spikes."""
+"""Van Rossum's distance: D² = S(a, a) + S(b, b) - 2 S(a, b), where S sums exp(-|t - u| / tau) over pairs of spikes."""
 
 import math
 
