@@ -1,4 +1,4 @@
-"""After Mainen and Sejnowski (1995): a noisy cell times its spikes reliably under frozen noise, but not under a step."""
+"""After Mainen and Sejnowski (1995): a cell times its spikes reliably under frozen noise, but not under a step."""
 
 import matplotlib.pyplot as plt
 import numpy as np

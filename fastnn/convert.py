@@ -12,7 +12,6 @@ import numpy as np
 from . import checks
 from .readers import words
 from .readers.options import Options
-from .spikes.ordering import number_labels
 from .spikes.precision import MS_PER_UNIT, in_ms
 from .spikes.trains import SpikeTrains, checked, shared_interval, spanning
 
@@ -27,7 +26,9 @@ def _library(name: str, extra: str) -> Any:
 def _distinct_labels(trains: SpikeTrains, what: str) -> np.ndarray:
     labels, counts = np.unique(checked(trains).labels, return_counts=True)
     if labels.size < len(trains):
-        raise ValueError(f"{what}: several trains have the label {labels[counts > 1].tolist()[0]!r}; give each its own.")
+        raise ValueError(
+            f"{what}: several trains have the label {labels[counts > 1].tolist()[0]!r}; give each its own."
+        )
     return trains.labels
 
 
@@ -60,7 +61,9 @@ def from_neo(source: Any) -> SpikeTrains:
         return in_ms(np.atleast_1d(quantity.magnitude), scales[unit])
 
     spans = {(ms(each.t_start).item(), ms(each.t_stop).item()) for each in trains}
-    start, stop = shared_interval([SpikeTrains([], start=a, stop=b) for a, b in sorted(spans)], "from_neo", "time_slice")
+    start, stop = shared_interval(
+        [SpikeTrains([], start=a, stop=b) for a, b in sorted(spans)], "from_neo", "time_slice"
+    )
     choices = [each.annotations.get("id") for each in trains], [each.name for each in trains]
     labels = next((names for names in choices if None not in names), None)
     arrays = [ms(each).clip(start, stop) for each in trains]
@@ -127,7 +130,7 @@ def write_nwb(
 ) -> None:
     """Write an NWB file with a unit for each train. `session_start` is the date of time 0, by default now.
 
-    Whole-number labels become the units' ids, and others their `unit_name`. The interval is each unit's `obs_intervals`.
+    Whole-number labels become the units' ids, and others their `unit_name`. The interval becomes `obs_intervals`.
     """
     pynwb, columns = _library("pynwb", "nwb"), _library("hdmf.common", "nwb")
     labels, target = _distinct_labels(trains, "write_nwb"), checks.new_file(path, overwrite)

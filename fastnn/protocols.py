@@ -53,7 +53,9 @@ def repeat(network: Network | Simulator, duration: float, trials: int) -> list[R
     if isinstance(network, Simulator):
         sim = network
     else:
-        checks.instance(network, Network, "repeat: network", "a Network or a Simulator").clock.steps(duration, "duration")
+        checks.instance(network, Network, "repeat: network", "a Network or a Simulator").clock.steps(
+            duration, "duration"
+        )
         sim = Simulator(network, progress=False)
     sim.network.clock.steps(duration, "duration")
     runs: list[Run] = []
@@ -80,6 +82,8 @@ def trials_of(runs: Run | Iterable[Run], population: str) -> list[SpikeTrains]:
     by_trial = np.arange(len(groups) * len(groups[0])).reshape(len(groups), -1)
     bounds, times = SpikeTrains.stack(groups)[by_trial.T.ravel()]._by_train
     return [
-        SpikeTrains._grouped(bounds[first : last + 1] - bounds[first], times[bounds[first] : bounds[last]], *span, numbers)
+        SpikeTrains._grouped(
+            bounds[first : last + 1] - bounds[first], times[bounds[first] : bounds[last]], *span, numbers
+        )
         for first, last in itertools.pairwise(range(0, by_trial.size + 1, len(groups)))
     ]

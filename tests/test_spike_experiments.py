@@ -187,7 +187,11 @@ def test_next_to_no_spikes_still_give_labelled_figures(arrays):
 
 def test_the_grasshoppers_receptor_follows_the_sound_by_six_ms():
     spikes, sound = runpy.run_path(str(EXAMPLES / "grasshopper.py"))["recording"]()
-    assert (spikes.total, analysis.isi(spikes)[0].mean().round(6), analysis.cv(spikes).round(6)) == (929, 10.767888, 0.533112)
+    assert (spikes.total, analysis.isi(spikes)[0].mean().round(6), analysis.cv(spikes).round(6)) == (
+        929,
+        10.767888,
+        0.533112,
+    )
     lags, (average,), _ = analysis.spike_triggered_average(spikes, sound, (-20, 10), every=0.05)
     assert lags[average.argmax()] == pytest.approx(-6, abs=0.5)
 

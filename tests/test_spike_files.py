@@ -1,15 +1,20 @@
 """Reading and converting spike trains."""
 
+import shutil
 import sys
 
 import h5py
+import matplotlib.pyplot as plt
 import neo
 import numpy as np
 import pandas as pd
 import pynwb
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import fastnn as fnn
+from fastnn.cli import main
 from fastnn.readers import text as text_reader
 
 TABLE = {7: [0.5, 1200], 12: [4.1]}
@@ -45,11 +50,12 @@ def either_way(request, monkeypatch):
         ("unit id   spike time (ms)\n  7  0,5\n 12  4,1\n  7  1200\n", {}),
         ("Spike times, day 3\nMouse,12\n\nunit, t_ms\n# good\n7, 0.5\n,\n\n12, 4.1  # late\n7, 1.2e3\n\n", {}),
         ('sep=,\n"cell","time_ms",\n"7","0,5",\n"12","4,1",\n"7","1200",\n', {}),
-        (",unit,time_ms,notes\n0,7.0,0.5,\n1,12.0,4.1,\"big, late\"\n2,7.0,1200.0,\n", {}),
+        (',unit,time_ms,notes\n0,7.0,0.5,\n1,12.0,4.1,"big, late"\n2,7.0,1200.0,\n', {}),
         ("id;time\n;ms\n7;0.5\n12;4.1\nid;time\n7;1200\n", {}),
         ("# id time_ms\n7.0e+00 5.0e-01\n1.2e+01 4.1e+00\n7.0e+00 1.2e+03\n", {}),
         ("% times in ms\n0.5 7\n4.1 12\n1200 7\n", {}),
         ("Spike times\n7 0.5\n12 4.1\n7 1200\n", {"unit": "ms"}),
+        ('id,time_ms\n7,0.5\n12,4.1\n7,"1,200.0"\n', {}),
         ("7;0,5\n12;4,1\n7;1200\n", {"unit": "ms"}),
         ("7 0,5\n12 4,1\n7 1200\n", {"unit": "ms"}),
         ("500,7\n4100,12\n1200000,7\n", {"unit": "us", "time_column": 0}),
@@ -70,6 +76,8 @@ def test_a_table_as_people_save_it(read, either_way, content, options):
         ("# duration (msec): 1000\n500\n4100\n\n", {"unit": "us"}),
         ("Recording 12\n0.5\n4.1\n", {"unit": "ms"}),
         ("Spike times\ntime_s\n0,0005\n0,0041\n", {}),
+        ("Time, ms\n0.5\n4.1\n", {}),
+        ("time_ms,Remarks\n0.5,late\n4.1,\n", {}),
         ("# unit: ms\n0,5\n4,1\n", {"decimal": ","}),
         ("time_ms,amplitude\n0.5,80\n4.1,75\n", {"id_column": []}),
     ],
@@ -95,6 +103,7 @@ def test_units_keep_their_names(read, either_way):
         ("id,time (0.1 ms)\n1,25\n", {}, "which unit"),
         ("id,time_s\n1,2.5\n", {"unit": "ms"}, "in s, but unit='ms'"),
         ("# times in s\nid,time_ms\n1,2.5\n", {}, "both in ms and in s"),
+        ("1\n", {"encoding": "ansi-ish"}, "not known"),
         ("1\n", {"unit": "min"}, "must be one of"),
         ("1,25\n2,5\n", {"unit": "ms"}, "ambiguous.*decimal commas"),
         ("a 1,25\nb 2,5\n", {"unit": "ms"}, "columns or decimals"),
@@ -110,6 +119,9 @@ def test_units_keep_their_names(read, either_way):
         ("id,time_ms\n1,2.5\n1,1e999\n", {}, "line 3"),
         ("id,time_ms\n1,2.5\n1\n", {}, "line 3.*1 field"),
         ("id,time_ms\n1,2,5\n1,3,5\n", {}, "line 2.*3 field"),
+        ("id,time_ms\n1,25\n2,35\n3\n", {}, "line 4"),
+        ("id\ttime_ms\n1\t\n2\t\n", {}, "line 2"),
+        ("time_ms,amplitude\n12,80\n", {}, "amplitude.*id_column"),
         ("id,time_ms\n1,2.5\n,3.5\n", {}, "line 3.*no id"),
         ("time_ms,id\n2.5,1\n#N/A,1\n", {}, "line 3"),
         ("id;time_ms\n1;2,5\n1;3,5\n1;4.5\n", {}, "line 4.*decimal mark"),
@@ -132,10 +144,33 @@ def test_what_is_ambiguous_or_broken_is_named(read, content, options, message):
         read(content, **options)
 
 
+PIECES = ["1", "2.5", "3,5", "a", ",", ";", "\t", " ", '"', "#", "-", "e", "\n", "\n1,2.5\n", "\n7;0,5\n", "\n4 1.5\n"]
+
+
+@given(
+    st.sampled_from(["", "time\n", "id,time\n", "id;time\n", "id time\n", "time\tid\tnotes\n"]),
+    st.lists(st.sampled_from(PIECES), max_size=8).map("".join),
+    st.sampled_from([None, ".", ","]),
+)
+@settings(max_examples=500)
+def test_any_text_gives_one_result_or_one_refusal_either_way(read, header, body, decimal):
+    def outcome():
+        try:
+            return read(header + body, unit="ms", decimal=decimal)
+        except ValueError as error:
+            return str(error)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text_reader._Rows, "_plain", lambda *_: None)
+        careful = outcome()
+    assert outcome() == careful
+
+
 def test_a_long_file_is_read_in_chunks(read, monkeypatch):
     monkeypatch.setattr(text_reader, "_CHUNK_CHARACTERS", 100)
     content = "id,time_ms\n" + "".join(f"{k % 3},{k}.5\n" for k in range(300))
     assert read(content + "x,1\n") == {"x": [1]} | {str(k): list(np.arange(k + 0.5, 300, 3)) for k in range(3)}
+    assert read("# a long preamble\n" * 50 + "2.5\n", unit="ms") == {0: [2.5]}
     with pytest.raises(ValueError, match="line 302"):
         read(content + "1,x\n")
 
@@ -173,6 +208,40 @@ def test_a_run_file_keeps_its_silent_trains_and_its_interval(tmp_path):
     for trial, run in zip((0, None), runs, strict=True):
         trains = fnn.read_spikes(tmp_path / "run.h5", trial=trial)
         assert (by_label(trains), trains.stop, len(trains)) == (by_label(run.spikes["cells"]), 200, 3)
+
+
+def test_a_run_that_is_still_going_or_was_killed(tmp_path):
+    with fnn.Simulator(fnn.zoo.cuba(0.05), store=tmp_path / "live.h5") as sim:
+        expected = by_label(sim.run(50).spikes["cells"])
+        assert by_label(fnn.read_spikes(tmp_path / "live.h5")) == expected
+        shutil.copy(tmp_path / "live.h5", tmp_path / "killed.h5")
+        sim.checkpoint(tmp_path / "state.h5")
+    with pytest.warns(UserWarning, match="repair"):
+        assert by_label(fnn.read_spikes(tmp_path / "killed.h5")) == expected
+    with pytest.raises(ValueError, match="holds a checkpoint"):
+        fnn.read_spikes(tmp_path / "state.h5")
+    (tmp_path / "cut.h5").write_bytes((tmp_path / "live.h5").read_bytes()[:2000])
+    with pytest.raises(ValueError, match="damaged"):
+        fnn.read_spikes(tmp_path / "cut.h5")
+
+
+def test_show_gives_rates_irregularity_and_a_figure(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "day.csv").write_text("unit;time\na;0\na;0,25\na;1\nb;2\n")
+    assert main(["show", "day.csv"]) == 1
+    assert "give --unit 's'" in capsys.readouterr().err
+    assert main(["show", "day.csv", "--unit", "s", "--plot", "day.png"]) == 0
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert (rows[3], rows[6]) == (["day", "2", "4", "1.00", "0.50", "0.75"], ["a", "1", "3", "1.50", "0.50", "0.75"])
+    assert rows[7] == ["b", "1", "1", "0.50", "-", "-"]
+    assert plt.imread("day.png").std() > 0
+    plt.close("all")
+    with h5py.File("two.h5", "w") as file:
+        for name, time in {"early": 500, "\x1b[2J": 2000}.items():
+            file[f"spikes/{name}/timestamps"], file[f"spikes/{name}/node_ids"] = [time], [0]
+    assert main(["show", "two.h5", "--unit", "ms"]) == 0
+    rows = [line.split()[:4] for line in capsys.readouterr().out.splitlines()[3:]]
+    assert rows == [[repr("\x1b[2J"), "1", "1", "0.50"], ["early", "1", "1", "0.50"]]
 
 
 @pytest.fixture(params=[[12, 3, 7], ["b", "=a", "ü"]], ids=["ids", "names"])

@@ -14,7 +14,9 @@ _MOST_BINS = 100
 _SHOWN_SHARE = 0.99
 
 
-def intervals(spikes: Spikes, width: float | None = None, *, longest: float | None = None, ax: Axes | None = None) -> Axes:
+def intervals(
+    spikes: Spikes, width: float | None = None, *, longest: float | None = None, ax: Axes | None = None
+) -> Axes:
     """A histogram of the intervals, in bins of `width` ms up to `longest`, which by default shows 99% of them.
 
     Several populations are compared in percent.
@@ -58,7 +60,10 @@ def correlogram(
         raise ValueError(f"pair={pair!r} must be the positions of two trains, such as (0, 1).")
     first, second = checked(trains)[positions[:1]], columns[positions[1:]]
     is_auto = other is None and positions[0] == positions[1]
-    counts, lags = analysis.correlograms(first, width, window, other=None if is_auto else second), analysis.lags(width, window)
+    counts, lags = (
+        analysis.correlograms(first, width, window, other=None if is_auto else second),
+        analysis.lags(width, window),
+    )
     ax, edges = axes_for(ax), np.append(lags, lags[-1] + width) - width / 2
     ax.stairs(counts[0, 0], edges, fill=True)
     lag = "Lag" if is_auto else f"Lag of train {second.labels[0]} behind {first.labels[0]}"

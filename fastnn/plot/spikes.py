@@ -60,7 +60,9 @@ def raster(spikes: Spikes, *, ylabel: str = "Neuron", ax: Axes | None = None) ->
             _draw_density(ax, trains, span, edges[k], max(1, _IMAGE_SIZE[0] * len(trains) // rows), f"C{k}")
         else:
             marker = (
-                {"marker": "|", "markersize": min(30, 150 / rows)} if rows <= _FEW_ROWS else {"marker": ".", "markersize": 2}
+                {"marker": "|", "markersize": min(30, 150 / rows)}
+                if rows <= _FEW_ROWS
+                else {"marker": ".", "markersize": 2}
             )
             style: dict[str, Any] = {"linestyle": "", "color": f"C{k}", "markeredgewidth": rows <= _FEW_ROWS, **marker}
             ax.plot(trains.times, trains.ids + edges[k], rasterized=True, **style)
@@ -118,7 +120,9 @@ def _draw_rates(spikes: Spikes, width: float | None, ax: Axes | None, most_bins:
     for k, (name, trains) in enumerate(groups.items()):
         if len(trains) and trains.stop - trains.start >= (chosen if width is None else trains._slack):
             style: dict[str, Any] = {"fill": True} if is_filled else {"linewidth": 0.8, "baseline": None}
-            lines[name] = ax.stairs(analysis.psth(trains, chosen), analysis.bin_edges(trains, chosen), color=f"C{k}", **style)
+            lines[name] = ax.stairs(
+                analysis.psth(trains, chosen), analysis.bin_edges(trains, chosen), color=f"C{k}", **style
+            )
     ax.set(ylabel="Rate (Hz)")
     ax.update_datalim([(span[0], 0)])  # limits that were set would stop following what is drawn later
     for line in lines.values():
@@ -141,7 +145,8 @@ def trace(samples: Trace, *, ax: Axes | None = None) -> Axes:
     ax = axes_for(ax)
     lines = ax.plot(samples.times, samples.values, linewidth=0.8) if samples.ids.size else []
     ax.set(xlabel=_TIME_LABEL, ylabel=literal(f"{samples.variable} ({samples.unit})".removesuffix(" ()")))
-    legend(ax, lines, [f"neuron {index}" for index in samples.ids[: MOST_LABELS + 1]])
+    owner = "synapse" if samples.variable == "weight" else "neuron"
+    legend(ax, lines, [f"{owner} {index}" for index in samples.ids[: MOST_LABELS + 1]])
     return ax
 
 
@@ -171,6 +176,8 @@ def overview(run: Run | Spikes, start: float | None = None, stop: float | None =
         rate(spikes, ax=panels[1])
     for ax, (name, each) in zip(panels[len(panels) - len(traces) :], traces, strict=True):
         trace(each.between(*span).first(MOST_LABELS // 2), ax=ax).set_title(literal(name), loc="left", fontsize="small")
+    if span[1] > span[0]:
+        panels[0].set_xlim(span)
     for ax in panels:
         ax.label_outer()
     return figure

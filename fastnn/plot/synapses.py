@@ -48,7 +48,7 @@ def _listed(synapses: Any) -> tuple[tuple[np.ndarray, ...], np.ndarray, list[ran
     if hasattr(synapses, "_fields") and {"source", "target", "weight"} <= set(synapses._fields):
         ends = synapses.source, synapses.target
         return ends, synapses.weight, [range(end.min(), end.max() + 1) if end.size else range(1) for end in ends]
-    matrix = sparse.coo_array(synapses) if sparse.issparse(synapses) else np.asarray(synapses)
+    matrix: Any = sparse.coo_array(synapses) if sparse.issparse(synapses) else np.asarray(synapses)
     if matrix.ndim != 2 or 0 in matrix.shape or matrix.dtype.kind not in "iuf":
         raise TypeError(f"synapses={reprlib.repr(synapses)} must be sim.synapses(connection), or a matrix of weights.")
     if sparse.issparse(matrix):

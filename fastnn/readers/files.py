@@ -3,7 +3,7 @@
 import contextlib
 import os
 import reprlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ from .. import checks
 from ..spikes.ordering import number_labels
 from ..spikes.precision import MS_PER_UNIT
 from ..spikes.trains import SpikeTrains, spanning
-from ..store.file import load
+from ..store import formats
+from ..store.loading import load
 from ..store.run import Run
 from . import hdf5
 from .options import Found, Options
@@ -48,21 +49,30 @@ def read_spikes(
     and `id_column` are names, or positions from 0. `decimal` is "." or ",". `encoding` is UTF-8 unless given.
     """
     options = Options(unit, population, trial, dt, time_column, id_column, decimal, encoding)
-    paths = list(path) if isinstance(path, list | tuple) else [path]
+    paths: list[Any] = list(path) if isinstance(path, list | tuple) else [path]
     if not paths:
         raise ValueError("path is an empty list; give at least one file.")
     parts = []
     for each in paths:
         with _naming(each):
-            groups = contents(each, options)
-            groups = groups.spikes if isinstance(groups, Run) else groups
-            if population is None and len(groups) != 1:
-                raise ValueError(f"The file has the populations {reprlib.repr(list(groups))}; choose one with population=.")
-            parts.append(groups[next(iter(groups)) if population is None else population])
+            contents = _contents(each, options, wants_one=True)
+            groups = contents.spikes if isinstance(contents, Run) else contents
+            parts.append(groups[_only(groups, population)])
     if isinstance(parts[0], SpikeTrains) and len(parts) == 1 and start is None and stop is None and labels is None:
         return parts[0]  # a run's spikes stay on disk until they are used
-    with _naming(", ".join(map(str, paths[:3]))):
-        return trains_of(_merged(parts, paths), start, stop, labels)
+    with _naming(paths[0] if len(paths) == 1 else reprlib.repr(list(map(str, paths)))):
+        return _trains(_merged(parts, paths), start, stop, labels)
+
+
+def read_populations(path: File, options: Options) -> Run | dict[str, SpikeTrains]:
+    """A run of fastnn's, or else the file's populations over one interval."""
+    with _naming(path):
+        groups = _contents(path, options, wants_one=False)
+        if isinstance(groups, Run):
+            return groups
+        alone = {name: _trains(found) for name, found in groups.items()}
+    span = min(each.start for each in alone.values()), max(each.stop for each in alone.values())
+    return {name: SpikeTrains._of(each.times, each.ids, *span, each.labels) for name, each in alone.items()}
 
 
 @contextlib.contextmanager
@@ -70,32 +80,41 @@ def _naming(path: Any) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        if str(path) not in str(error):
+        if not str(error).startswith(str(checks.path(path))):
             error.args = (f"{path}: {error}",)
         raise
 
 
-def contents(path: File, options: Options) -> Run | Mapping[str, Found]:
-    """A run of fastnn's, or the spikes of each population that is asked for."""
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"path={reprlib.repr(path)} must be the name of a file, or a list of them.")
+def _only(names: Collection[str], population: str | None) -> str:
+    if population is None and len(names) == 1:
+        return next(iter(names))
+    if not names:
+        raise ValueError("The run recorded no spikes; use net.record.")
+    if population is None:
+        raise ValueError(f"The file has the populations {reprlib.repr(list(names))}; choose one with population=.")
+    if population not in list(names):
+        raise checks.UnknownNameError(checks.unknown(population, names, "The file", "population"))
+    return population
+
+
+def _contents(path: File, options: Options, wants_one: bool) -> Run | Mapping[str, Found]:
     _check(options)
-    location = Path(path).expanduser()
-    if not location.is_file():
-        raise FileNotFoundError(f"There is no file {path}.")
-    if not h5py.is_hdf5(location):
-        return {location.stem: read_text(location, options)}
-    with contextlib.ExitStack() as stack:
-        file = None
-        with contextlib.suppress(OSError):  # only `load` can open a run that is still going, or was killed
-            file = stack.enter_context(h5py.File(location, "r"))
-        if file is not None and not hdf5.text_of(file.attrs.get("format", "")).startswith("fastnn"):
-            return _foreign(file, options)
-    options.only("a run of fastnn's", "unit", "population", "trial")
-    options.ms_per_unit("ms")
+    location = formats.existing_file(path)
+    if not formats.holds(location, formats.RUN):
+        if not h5py.is_hdf5(location):
+            return {Path(path).stem: read_text(location, options)}
+        try:
+            file = h5py.File(location, "r")
+        except OSError as error:
+            raise ValueError(f"This HDF5 file is damaged, or another program is writing it. ({error})") from None
+        with file:
+            if formats.kind_of(file) is None:
+                return _foreign(file, options, wants_one)
     run = load(path)
     if not isinstance(run, Run):
-        raise ValueError(f"The file holds a {type(run).__name__}, and no spikes; open it with fnn.load.")
+        raise ValueError(f"The file holds a fitted {type(run).__name__}, and no spikes; open it with fnn.load.")
+    options.only("a run of fastnn's", "unit", "population", "trial")
+    options.ms_per_unit("ms")
     return run if options.trial is None else run.trials[options.trial]
 
 
@@ -105,18 +124,21 @@ def _check(options: Options) -> None:
             checks.one_of(getattr(options, name), choices, name)
     if options.dt is not None:
         checks.number(options.dt, "dt", checks.POSITIVE)
+    try:
+        "".encode(checks.instance(options.encoding or "utf-8", str, "encoding", "a name such as 'utf-16'"))
+    except LookupError:
+        raise ValueError(f"encoding={options.encoding!r} is not known; use one such as 'utf-16' or 'cp1252'.") from None
     if options.trial is not None:
         checks.whole(options.trial, "trial", low=-(2**63))
 
 
-def _foreign(file: h5py.File, options: Options) -> dict[str, Found]:
+def _foreign(file: h5py.File, options: Options, wants_one: bool) -> dict[str, Found]:
     if "nwb_version" in file.attrs:
         return {"units": hdf5.read_nwb(file, options)}
     if not isinstance(file.get("spikes"), h5py.Group) or not (groups := hdf5.sonata_populations(file)):
         raise ValueError("This HDF5 file is not a run of fastnn's, and has neither SONATA spikes nor NWB units.")
-    if options.population is not None and options.population not in groups:
-        raise checks.UnknownNameError(checks.unknown(options.population, groups, "The file", "population"))
-    return {name: hdf5.read_sonata(group, options) for name, group in groups.items() if options.population in (None, name)}
+    names = [_only(groups, options.population)] if wants_one or options.population is not None else groups
+    return {name: hdf5.read_sonata(groups[name], options) for name in names}
 
 
 def _merged(parts: list[Any], paths: list[File]) -> Found:
@@ -136,7 +158,7 @@ def _merged(parts: list[Any], paths: list[File]) -> Found:
     return Found(np.concatenate([each.times for each in found]), ids, labels, sum((each.span for each in found), ()))
 
 
-def trains_of(found: Found, start: float | None = None, stop: float | None = None, labels: Any = None) -> SpikeTrains:
+def _trains(found: Found, start: float | None = None, stop: float | None = None, labels: Any = None) -> SpikeTrains:
     ids, own = found.ids, np.arange(1) if found.labels is None else found.labels
     if labels is not None:
         listed = np.array(list(labels) if isinstance(labels, range) else labels)

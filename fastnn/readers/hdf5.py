@@ -11,15 +11,15 @@ from ..spikes.precision import in_ms
 from .options import UNIT_WORDS, Found, Options
 
 
-def text_of(value: Any) -> str:
+def _text_of(value: Any) -> str:
     """An attribute, which other tools store as text, as bytes, or as an array of one."""
     value = np.asarray(value).flat[0]
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-def _column(group: h5py.Group, name: str, kinds: str = "iuf") -> np.ndarray:
+def _column(group: h5py.Group, name: str) -> np.ndarray:
     dataset = group.get(name)
-    if not isinstance(dataset, h5py.Dataset) or dataset.ndim != 1 or dataset.dtype.kind not in kinds:
+    if not isinstance(dataset, h5py.Dataset) or dataset.ndim != 1 or dataset.dtype.kind not in "iuf":
         raise ValueError(f"{group.name}/{name} is missing, or is not a flat list of numbers.")
     return dataset[:]
 
@@ -36,7 +36,7 @@ def read_sonata(group: h5py.Group, options: Options) -> Found:
     times, nodes = _column(group, "timestamps"), _column(group, "gids" if "gids" in group else "node_ids")
     if times.size != nodes.size:
         raise ValueError(f"{group.name} has {times.size:,} timestamps but {nodes.size:,} node ids.")
-    stated = text_of(group["timestamps"].attrs.get("units", ""))
+    stated = _text_of(group["timestamps"].attrs.get("units", ""))
     if stated and stated.lower() not in UNIT_WORDS:
         raise ValueError(f"{group.name}/timestamps has units {stated!r}; fastnn reads s, ms and us.")
     labels, ids = number_labels(nodes.astype(np.int64) if nodes.max(initial=0) < 2**63 else nodes)
@@ -49,7 +49,8 @@ def read_nwb(file: h5py.File, options: Options) -> Found:
         raise ValueError("The NWB file has no table of units with spike times.")
     units, scale = file["units"], options.ms_per_unit("s")
     times, labels = _column(units, "spike_times"), _column(units, "id")
-    counts = np.diff(_column(units, "spike_times_index").astype(np.int64), prepend=0)  # it is as narrow as can be
+    ends = _column(units, "spike_times_index").astype(np.int64)  # it may be as narrow as 8 bits
+    counts: np.ndarray = np.diff(ends, prepend=0)
     if counts.size != labels.size or counts.min(initial=0) < 0 or counts.sum() != times.size:
         raise ValueError("/units/spike_times_index does not fit the table's ids and spike times.")
     if "unit_name" in units and h5py.check_string_dtype(units["unit_name"].dtype):

@@ -42,13 +42,14 @@ class Layout:
 def find_layout(lines: list[Line], options: Options) -> Layout:
     """`lines` are the first that are not blank."""
     content = [line for line in lines if not words.COMMENT.match(line.text)]
-    layout = _under_header(lines, content, options) or _without_header(content, options)
+    layout = _under_header(lines, content, options) or _without_header(lines, content, options)
     notes = [line.text for line in lines if line.number < layout.first_line]
     units = {layout.unit, *map(words.unit_noted, notes)} - {None}
     if len(units) > 1:
         raise ValueError(f"The file gives its times both in {' and in '.join(sorted(map(str, units)))}; correct it.")
     layout.unit = units.pop() if units else None
-    if any("RecordingBackendASCII" in note for note in notes) and layout.columns > 2 + (layout.offset is not None):
+    measured = sum(not words.is_remark(name) for name in layout.header) - 2 - (layout.offset is not None)
+    if measured > 0 and any("RecordingBackendASCII" in note for note in notes):
         raise ValueError(f"This NEST file has the columns {layout.header}, so it is not a spike recorder's.")
     rows = (words.split(line.text, layout.delimiter) for line in content if line.number >= layout.first_line)
     layout.decimal = options.decimal or _decimal_mark([row[layout.time] for row in rows if layout.fits(row)], layout)
@@ -68,8 +69,10 @@ def _under_header(lines: list[Line], content: list[Line], options: Options) -> L
             break
         for delimiter in _DELIMITERS if text is line.text or not re.search(r"\d", text) else ():
             names = words.split_names(text, delimiter)
-            times = [k for k, name in enumerate(names) if (name == wanted if type(wanted) is str else words.names_time(name))]
-            if not times or any(map(words.is_number, names)):
+            times = [
+                k for k, name in enumerate(names) if (name == wanted if type(wanted) is str else words.names_time(name))
+            ]
+            if not times or any(map(words.is_number, names)) or (len(names) == 1 and words.is_several(names[0])):
                 continue
             below = [each for each in content if each.number > line.number][:_ROWS_TO_TRY]
             rows = [words.split(each.text, delimiter) for each in below]
@@ -107,7 +110,7 @@ def _named_columns(names: list[str], times: list[int], delimiter: str | None, fi
     if options.id_column is not None:
         ids = _id_positions(options, names, len(names), time)
     else:
-        others = [k for k, name in enumerate(names) if name and k not in (time, offset)]
+        others = [k for k, name in enumerate(names) if not words.is_remark(name) and k not in (time, offset)]
         ids = [k for k in others if words.names_id(names[k])]
         if len(ids) > 1 or (others and not ids):
             raise ValueError(
@@ -135,7 +138,7 @@ def _id_positions(options: Options, names: list[str], count: int, time: int) -> 
     return ids
 
 
-def _without_header(content: list[Line], options: Options) -> Layout:
+def _without_header(lines: list[Line], content: list[Line], options: Options) -> Layout:
     delimiter = _delimiter(content, options)
     rows = [words.split(line.text, delimiter) for line in content]
     numeric = [[_is_numeric(field, options) for field in row] for row in rows]
@@ -145,7 +148,9 @@ def _without_header(content: list[Line], options: Options) -> Layout:
     columns = max(reversed(counts), key=counts.__getitem__, default=1)
 
     def is_title(k: int) -> bool:
-        has_words = re.match(r"\W*[^\W\d]|.*[^\W\d]{3}", content[k].text) and rows[k][0].lower() not in words.MISSING - {""}
+        has_words = re.match(r"\W*[^\W\d]|.*[^\W\d]{3}", content[k].text) and rows[k][
+            0
+        ].lower() not in words.MISSING - {""}
         return bool(has_words) and (len(rows[k]) != columns or not any(numeric[k]))
 
     first = next((k for k in range(len(rows)) if not is_title(k)), 0)
@@ -164,7 +169,7 @@ def _without_header(content: list[Line], options: Options) -> Layout:
             f"Line {content[first].number}, {reprlib.repr(content[first].text.strip())}, is not all numbers like the "
             "rows below it. Correct it or, if it is a title, start it with #."
         )
-    return Layout(delimiter, columns, time, ids, content[first].number if content else 2**62, [])
+    return Layout(delimiter, columns, time, ids, content[first].number if content else lines[-1].number + 1, [])
 
 
 def _delimiter(content: list[Line], options: Options) -> str | None:

@@ -1,6 +1,5 @@
 """Text files: a column of times, tables of id and time, and NEST's output."""
 
-import contextlib
 import itertools
 import math
 import reprlib
@@ -17,7 +16,11 @@ from .options import Found, Options
 
 _CHUNK_CHARACTERS = 2**20
 _SAMPLE_LINES = 500
-_LONGEST_LINE = 100_000
+_LONGEST_LINE = 10_000
+_LONE = "0"
+
+_Columns = tuple[np.ndarray, Any, list[str]]
+"""Times, their offsets, and the names of their trains."""
 
 
 def read_text(path: Path, options: Options) -> Found:
@@ -36,8 +39,6 @@ def read_text(path: Path, options: Options) -> Found:
             f"The file is neither HDF5 nor text in {options.encoding or 'UTF-8'} ({error}). "
             "Save it as UTF-8 text, or name its encoding, such as encoding='utf-16' or 'cp1252'."
         ) from None
-    except LookupError:
-        raise ValueError(f"encoding={options.encoding!r} is not known; use one such as 'utf-16' or 'cp1252'.") from None
     return rows.found()
 
 
@@ -77,9 +78,10 @@ class _Rows:
         self._codes: dict[int | str, int] = {}
 
     def add(self, lines: list[str], first: int) -> None:
-        times, offsets, labels, ids = self._plain(lines) or self._one_by_one(lines, first)
+        times, offsets, names = self._plain(lines) or self._one_by_one(lines, first)
+        codes = {name: self._codes.setdefault(self._label(name), len(self._codes)) for name in set(names)}
         self._times.append(in_ms(times, self._scale) - offsets)
-        self._ids.append(np.array([self._codes.setdefault(label, len(self._codes)) for label in labels], np.int64)[ids])
+        self._ids.append(np.fromiter(map(codes.__getitem__, names), np.int64, len(names)))
 
     def found(self) -> Found:
         times, ids = np.concatenate(self._times), np.concatenate(self._ids)
@@ -89,30 +91,26 @@ class _Rows:
         labels, places = number_labels(np.array(list(self._codes), np.int64 if are_numbers else str))
         return Found(times, places[ids], labels)
 
-    def _plain(self, lines: list[str]) -> tuple[Any, ...] | None:
-        """What `_one_by_one` would give, many times quicker, if these are nothing but faultless rows of numbers."""
-        layout, text = self.layout, "".join(lines)
-        marks = "#%/" + "." * (layout.decimal == ",")
-        if len(layout.ids) > 1 or not text.strip() or any(mark in text for mark in marks):
+    def _plain(self, lines: list[str]) -> _Columns | None:
+        """What `_one_by_one` would give, many times quicker, if these are nothing but faultless rows."""
+        layout, text, has_commas = self.layout, "".join(lines), self.layout.decimal == ","
+        if len(layout.ids) > 1 or not text.strip() or any(mark in text for mark in "#%/\0" + "." * has_commas):
             return None
-        if layout.decimal == "," != layout.delimiter:
+        if has_commas and layout.delimiter != ",":
             lines = text.replace(",", ".").split("\n")
-        used = [layout.time, *layout.ids, layout.offset]
-        dtype = np.dtype([(str(k), "f8" if k in used else "U1") for k in range(layout.columns)])
-        with contextlib.suppress(ValueError):
+        kinds = {layout.time: "f8", layout.offset: "f8"} | dict.fromkeys(layout.ids, "O")
+        dtype = np.dtype([(str(k), kinds.get(k, "U1")) for k in range(layout.columns)])
+        try:
             table = np.loadtxt(lines, dtype, delimiter=layout.delimiter, comments=None, quotechar='"', ndmin=1)
-            times, offsets = table[str(layout.time)], 0.0 if layout.offset is None else table[str(layout.offset)]
-            names = table[str(layout.ids[0])] if layout.ids else np.zeros(table.size)
-            if np.isfinite(times - offsets).all() and ((names == names.round()) & (np.abs(names) < 2**53)).all():
-                labels, ids = number_labels(names.astype(np.int64))
-                return times, offsets, labels.tolist(), ids
-        return None
+        except ValueError:
+            return None
+        times, offsets = table[str(layout.time)], 0.0 if layout.offset is None else table[str(layout.offset)]
+        names = table[str(layout.ids[0])].tolist() if layout.ids else [_LONE] * table.size
+        is_odd = (_is_missing(name) or '"' in name or (has_commas and "." in name) for name in set(names))
+        return None if any(is_odd) or not np.isfinite(times - offsets).all() else (times, offsets, names)
 
-    def _one_by_one(self, lines: list[str], first: int) -> tuple[Any, ...]:
-        """The times, their offsets, the labels, and each spike's position among them."""
-        layout, times, offsets, ids = self.layout, [], [], []
-        places: dict[tuple[str, ...], int] = {}
-        labels: list[int | str] = []
+    def _one_by_one(self, lines: list[str], first: int) -> _Columns:
+        layout, times, offsets, names = self.layout, [], [], []
         for line in itertools.starmap(Line, enumerate(lines, first)):
             _check_length(line)
             if words.BLANK.match(line.text) or words.COMMENT.match(line.text):
@@ -124,12 +122,11 @@ class _Rows:
                 raise _broken(line, f"it has {len(fields)} field(s) where {layout.columns} are expected")
             times.append(self._number(fields[layout.time], line))
             offsets.append(0.0 if layout.offset is None else self._number(fields[layout.offset], line))
-            name = tuple([fields[k] for k in layout.ids])
-            if name not in places:
-                places[name] = len(labels)
-                labels.append(self._label(name, line))
-            ids.append(places[name])
-        return np.array(times, np.float64), np.array(offsets, np.float64), labels, np.array(ids, np.int64)
+            parts = [fields[k] for k in layout.ids]
+            if any(map(_is_missing, parts)):
+                raise _broken(line, "it has no id")
+            names.append("/".join(parts) or _LONE)
+        return np.array(times, np.float64), np.array(offsets, np.float64), names
 
     def _number(self, field: str, line: Line) -> float:
         value = words.number(field, self.layout.decimal, self._may_be_grouped)
@@ -137,18 +134,22 @@ class _Rows:
             return value
         if math.isnan(value) and (words.is_number(field) or words.looks_grouped(field)):
             cause = f"{field!r} is not a plain number with {self.layout.decimal!r} as its decimal mark"
-            raise _broken(line, cause + "; with decimal='.' or ',', thousands may be grouped" * (not self._may_be_grouped))
+            raise _broken(
+                line, cause + "; with decimal='.' or ',', thousands may be grouped" * (not self._may_be_grouped)
+            )
         raise _broken(line, f"{reprlib.repr(field)} is not a time")
 
-    def _label(self, name: tuple[str, ...], line: Line) -> int | str:
+    def _label(self, name: str) -> int | str:
         """A whole number however it is written, or else the text."""
-        if any(part.lower() in words.MISSING for part in name):
-            raise _broken(line, "it has no id")
-        text = "/".join(name) or "0"
+        text = name.strip().replace("\xa0", " ")
         if text.isascii() and text.isdigit():
             return int(text) if len(text) < 20 and int(text) < 2**63 else text
         value = words.number(text, self.layout.decimal, self._may_be_grouped)
         return int(value) if value.is_integer() and abs(value) < 2**53 else text
+
+
+def _is_missing(name: str) -> bool:
+    return name.strip().lower() in words.MISSING
 
 
 def _broken(line: Line, cause: str) -> ValueError:

@@ -59,10 +59,19 @@ def looks_grouped(text: str, decimal: str | None = None) -> bool:
 
 
 def number(text: str, decimal: str, may_be_grouped: bool) -> float:
-    """NaN if it is none."""
-    if may_be_grouped and looks_grouped(text, decimal):
+    """NaN if it is none. Only with `may_be_grouped` can the one mark in 1,250 stand between thousands."""
+    if (may_be_grouped or not is_number(text)) and looks_grouped(text, decimal):
         text = re.sub(rf"[^-\d{decimal}]", "", text)
     return float(text.replace(",", ".")) if is_number(text, decimal) else math.nan
+
+
+def is_several(name: str) -> bool:
+    """Whether it is a whole header that was split at the wrong mark. `Time, ms` is one name."""
+    return bool(re.search(rf"\t|[,;](?! ?({_UNIT})$)", re.sub(r"\(.*\)", "", name)))
+
+
+def is_remark(name: str) -> bool:
+    return not name or name.lower().removesuffix("s") in ("note", "remark", "comment")
 
 
 def _words(name: str) -> list[str]:
