@@ -13,8 +13,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from . import checks, zoo
+from . import checks, show, zoo
 from .model.network import Network
+from .spikes.trains import SpikeTrains
 from .store.run import Run
 from .summary import summary, table
 from .version import __version__
@@ -68,10 +69,9 @@ def _parser() -> argparse.ArgumentParser:
     repair.add_argument("file", type=Path)
     repair.set_defaults(command=_repair)
 
-    show = commands.add_parser("show", parents=[figure], help="summarise a run file")
-    show.add_argument("file", type=Path)
-    show.add_argument("--trial", type=int, default=None, help="the default is the latest")
-    show.set_defaults(command=_show)
+    summarise = commands.add_parser("show", parents=[figure], help="summarise a run or a file of spikes")
+    show.add_arguments(summarise)
+    summarise.set_defaults(command=_show)
 
     bench = commands.add_parser("bench", parents=[network], help="measure build time, speed and memory")
     bench.add_argument("--threads", type=int, nargs="+", default=[None], help="each is measured in a new process")
@@ -123,11 +123,8 @@ def _repair(options: argparse.Namespace) -> None:
 
 
 def _show(options: argparse.Namespace) -> None:
-    from .store.loading import load
-
-    run = load(options.file)
     _check_plot(options, options.overwrite)
-    _report(run if options.trial is None else run.trials[options.trial], options)
+    _report(show.read(options), options)
 
 
 def _check_plot(options: argparse.Namespace, overwrite: bool) -> None:
@@ -140,7 +137,7 @@ def _check_plot(options: argparse.Namespace, overwrite: bool) -> None:
             raise ValueError(f"--plot {options.plot} must end in one of: {', '.join(kinds)}.")
 
 
-def _report(run: Run, options: argparse.Namespace) -> None:
+def _report(run: Run | dict[str, SpikeTrains], options: argparse.Namespace) -> None:
     print(summary(run))
     if options.plot:
         import matplotlib as mpl

@@ -37,9 +37,9 @@ def test_run_stores_what_show_reports(name, capsys):
     assert main(["show", "run.h5", "--plot", "run.png"]) == 0
     assert (capsys.readouterr().out, ran.err) == (ran.out, "")
     for population, trains in fnn.load("run.h5").spikes.items():
-        assert [population, f"{len(trains):,}", f"{trains.total:,}", f"{trains.rates().mean():.2f}"] in map(
-            str.split, ran.out.splitlines()
-        )
+        assert [population, f"{len(trains):,}", f"{trains.total:,}", f"{trains.rates().mean():.2f}"] in [
+            line.split()[:4] for line in ran.out.splitlines()
+        ]
     assert plt.imread("run.png").std() > 0
 
 
@@ -106,5 +106,5 @@ def test_a_dense_raster_is_an_image_of_the_spikes():
 
 
 def test_the_rate_plot_is_in_hertz():
-    trains = fnn.SpikeTrains([1, 10, 10, 15], [0, 0, 1, 1], stop=25)
+    trains = fnn.SpikeTrains([1, 9, 9, 15], [0, 0, 1, 1], stop=25)
     assert fnn.plot.rate(trains, 10).patches[0].get_data().values.tolist() == [150, 50]

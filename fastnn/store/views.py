@@ -50,7 +50,7 @@ class StoredTrains(SpikeTrains):
         self.labels, self._window = recording.ids, window
 
     @functools.cached_property
-    def _spikes(self) -> tuple[np.ndarray, np.ndarray]:  # type: ignore[override]
+    def _spikes(self) -> tuple[np.ndarray, np.ndarray]:
         labels = self.labels
         with self._window.columns() as (times, neurons):
             span = self._span(times)
