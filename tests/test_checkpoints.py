@@ -8,8 +8,7 @@ import sys
 import h5py
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import fastnn as fnn
 from networks import assert_same_bits, busy, contents, everything, one_input, plastic_net, whole_state

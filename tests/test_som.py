@@ -7,8 +7,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from sklearn import datasets
 from sklearn.cluster import KMeans
 from sklearn.exceptions import NotFittedError

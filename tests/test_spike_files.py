@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 import pynwb
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import fastnn as fnn
 from fastnn.cli import main

@@ -5,15 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from scipy import signal
 
 import fastnn as fnn
 import naive_spikes as naive
 from fastnn import analysis, team
-from fastnn.spikes import correlations, rates
-from fastnn.spikes import trains as trains_module
+from fastnn.spikes import correlations, rates, trains as trains_module
 
 STOP = 60
 from_arrays = fnn.SpikeTrains.from_arrays

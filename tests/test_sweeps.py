@@ -50,7 +50,7 @@ def test_threads_and_dask_serve_as_executors():
 
     with ThreadPoolExecutor(2) as executor:
         assert_counted(fnn.sweep(count_spikes, GRID, executor=executor))
-    with Client(n_workers=2, processes=False, dashboard_address=None, host="127.0.0.1") as client:
+    with Client(n_workers=2, processes=False, dashboard_address=None) as client:
         assert_counted(fnn.sweep(count_spikes, GRID, executor=client.get_executor()))
 
 

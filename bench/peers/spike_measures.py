@@ -8,11 +8,16 @@ import numpy as np
 import pynapple as nap
 import pyspike
 import quantities as pq
-from elephant import kernels, spectral, sta, statistics
-from elephant import spike_train_correlation as correlation
-from elephant import spike_train_dissimilarity as dissimilarity
-from elephant import spike_train_generation as generation
-from elephant import spike_train_surrogates as surrogates
+from elephant import (
+    kernels,
+    spectral,
+    spike_train_correlation as correlation,
+    spike_train_dissimilarity as dissimilarity,
+    spike_train_generation as generation,
+    spike_train_surrogates as surrogates,
+    sta,
+    statistics,
+)
 from elephant.conversion import BinnedSpikeTrain
 
 warnings.simplefilter("ignore")

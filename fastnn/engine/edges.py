@@ -9,8 +9,7 @@ from fastnn_kernels import wiring as kernels
 
 from .. import checks
 from ..clock import Clock
-from ..model import space
-from ..model import wiring as rules
+from ..model import space, wiring as rules
 from ..model.connecting import longest_delay, weight_domain
 from ..model.handles import Connection, PerSynapse
 from ..model.values import Concrete

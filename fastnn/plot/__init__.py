@@ -1,5 +1,5 @@
 """Figures. Each function takes `ax=`, and returns the Matplotlib axes that it drew on."""
 
-from .spikes import overview, raster, rate, trace
+import lazy_loader
 
-__all__ = ["overview", "raster", "rate", "trace"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,8 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastnn_kernels.bundle import aligned_zeros
-from fastnn_kernels.spikes import distances as kernels
-from fastnn_kernels.spikes import van_rossum as traces
+from fastnn_kernels.spikes import distances as kernels, van_rossum as traces
 from fastnn_kernels.spikes.coincidences import add_transpose
 from fastnn_kernels.spikes.layouts import Trains
 
