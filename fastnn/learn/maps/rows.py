@@ -18,7 +18,7 @@ _LEAST_PIECE_SECONDS = 4e-4
 def table(given: Any, what: str) -> np.ndarray:
     """An array of numbers, which is not copied if it is one already. Masked and absent values become NaN."""
     if isinstance(given, np.ma.MaskedArray) and given.dtype.kind in "biuf":
-        return given.astype(real_type(given)).filled(np.nan)
+        return np.ma.filled(given.astype(real_type(given)), np.nan)
     if hasattr(given, "toarray"):
         raise TypeError(f"{what} is a sparse matrix; make it dense with {what}.toarray().")
     try:

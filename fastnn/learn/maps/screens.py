@@ -1,6 +1,7 @@
 """The two ways to rule nodes out before the judge sees them, and the choice between them.
 
-A field is a contest that has its codebook but no rows yet. Costs are in processor cycles a row, roughly. They affect only speed: every way finds the same winners.
+A field is a contest that has its codebook but no rows yet. Costs are in processor cycles a row, roughly. They affect
+only speed: every way finds the same winners.
 """
 
 import functools

@@ -88,11 +88,11 @@ class Search:
 
     def _choose_screen(self, rows: np.ndarray) -> TreeScreen | BoundScreen | None:
         field = judge.Contest(self.real, **self._settings)
-        tree_cost = TreeScreen.cost_of(*field.codebook.shape)
-        bound_cost = BoundScreen.cost_of(*field.codebook.shape, None)
+        count, features = field.codebook.shape
+        tree_cost, bound_cost = TreeScreen.cost_of(count, features), BoundScreen.cost_of(count, features, None)
         if self._judging_cost < min(tree_cost, bound_cost):
             return None
-        if field.metric == judge.MANHATTAN or field.features <= _FEW_FEATURES or tree_cost < 0.7 * bound_cost:
+        if field.metric == judge.MANHATTAN or features <= _FEW_FEATURES or tree_cost < 0.7 * bound_cost:
             return TreeScreen(field, len(rows), gaps=False)
 
         def trial(screen: BoundScreen, count: int) -> float:
@@ -135,12 +135,13 @@ class Search:
 
     def _settle(self, rows: np.ndarray, nodes: np.ndarray, distances: np.ndarray, wants_distances: bool) -> None:
         """Rows that the usual screen cannot take are checked, and go to the screen for gaps or else to the judge."""
-        left = np.arange(len(rows)) if self._screen is None else None
         if self._screen:
             self._screen(self.contest(rows, nodes, distances), wants_distances)
             if nodes.min() != judge.NOBODY:
                 return
             left = np.flatnonzero(nodes[:, 0] == judge.NOBODY)
+        else:
+            left = np.arange(len(rows))
         if not present_values(rows[left]).all():
             raise _UnusableRowError
         if self._screen and len(left) > _FEW_ROWS and self._screen_for_gaps:
@@ -187,6 +188,7 @@ def _contest_settings(codebook: np.ndarray, metric: str, is_screened: bool) -> d
         check_rows(codebook, "codebook")
         row = np.isnan(codebook).any(axis=1).argmax()
         raise ValueError(f"In codebook, row {row} has a missing value (NaN); only X may have those.")
+    frame: dict[str, Any]
     if not is_screened:
         frame = {"origin": np.zeros(features)}
     elif metric == "cosine":

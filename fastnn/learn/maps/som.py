@@ -97,7 +97,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _train(self, X: Any, is_new: bool, is_whole: bool) -> Self:
         before = dict(vars(self))
         try:
-            vars(self).update(Training(self, self._rows(X, reset=is_new), is_new).run(is_whole))
+            self.__dict__.update(Training(self, self._rows(X, reset=is_new), is_new).run(is_whole))
         except BaseException:  # a refusal or Ctrl-C leaves the map as it was
             self.__dict__ = before
             raise
@@ -173,7 +173,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     @property
     def _lattice(self) -> Lattice:
         check_is_fitted(self)
-        return Lattice(*self.weights_.shape[:2], *layout_of(self))
+        rows, columns, _ = self.weights_.shape
+        return Lattice(rows, columns, *layout_of(self))
 
     @property
     def _codebook(self) -> np.ndarray:

@@ -16,7 +16,7 @@ _SPAN = 1.5
 
 
 def fitting_shape(rows: np.ndarray, cosine: bool, even_rows: bool) -> tuple[int, int]:
-    """About 5 sqrt(samples) nodes, with sides in the ratio of the two largest spreads, so that the map need not fold."""
+    """About 5 sqrt(samples) nodes, with sides in the ratio of the two largest spreads, so the map need not fold."""
     nodes, (_, axes) = max(_FEWEST_NODES, 5 * math.sqrt(len(rows))), _principal_axes(rows, cosine)
     first, second, *_ = *map(math.hypot, *axes.T), 0.0
     ratio = min(first / second if second else math.inf, max(1, len(rows) / 4))  # few samples show no shape

@@ -88,7 +88,7 @@ def _centre(contest: Contest, rows: Reals, row: int, centred: Float32s, start: i
 
 
 @inner
-def _finish_sketch(contest, sketches: Sketches, block: Block, member: int) -> None:
+def _finish_sketch(contest: Contest, sketches: Sketches, block: Block, member: int) -> None:
     start = member * (block.sketches.size // block.squares.size)
     end = start + sketches.depth
     if sketches.basis.size:

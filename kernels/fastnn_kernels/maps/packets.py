@@ -46,6 +46,12 @@ class Walk(Bundle):
 
 
 @inner
+def _index(indices: Int32s, at: int) -> int:
+    """Widened, so that the judge is compiled for one type of index."""
+    return int(np.int64(indices[at]))
+
+
+@inner
 def _to_box(tree: Tree, packet: Float32s, branch: int, manhattan: bool, gaps: bool) -> Any:
     terms, box = splat(load_wide(packet, 0), 0), branch * tree.features
     for axis in range(tree.features):
@@ -141,7 +147,7 @@ def _fill(contest: Contest, walk: Walk, first: int) -> None:
     """The last row fills any spare lanes."""
     rows, features, origin, scale, packet = contest.rows, contest.features, contest.origin, contest.scale, walk.packet
     for lane in range(WIDE):
-        row = np.int64(walk.queue[min(first + lane, walk.queue.size - 1)])
+        row = _index(walk.queue, min(first + lane, walk.queue.size - 1))
         factor = stretch(contest, rows, row)
         for axis in range(features):
             packet[axis * WIDE + lane] = (rows[row * features + axis] * factor - origin[axis]) * scale
@@ -192,7 +198,7 @@ def _offer_within(
                 while lanes:
                     at = first_row + lowest_set_bit(lanes)
                     if at < walk.queue.size:
-                        offer(contest, np.int64(walk.queue[at]), np.int64(tree.order[first + member]))
+                        offer(contest, _index(walk.queue, at), _index(tree.order, first + member))
                     lanes &= lanes - 1
         step = _next_leaf(tree, walk, step + 1, reach, manhattan, gaps)
 
@@ -215,12 +221,12 @@ def _screen(contest: Contest, tree: Tree, walk: Walk, manhattan: bool, gaps: boo
         second, reach = _two_nearest(tree, walk, usable, blur, places, manhattan, gaps)
         settled = bits(usable & (second > reach))
         for lane in range(count):
-            row = np.int64(queue[first + lane])
+            row = _index(queue, first + lane)
             if not settled >> lane & 1:
                 enter(contest, row)
             elif walk.wants_distances:
                 enter(contest, row)
-                offer(contest, row, np.int64(tree.order[walk.nearest[lane]]))
+                offer(contest, row, _index(tree.order, walk.nearest[lane]))
             else:
                 contest.nodes[row] = tree.order[walk.nearest[lane]]
         if bits(second <= reach):
