@@ -100,18 +100,21 @@ def test_the_validation_set_is_held_out_and_has_each_class_in_proportion():
         assert fnn.MLPClassifier(random_state=seed, **options).fit(np.ones((100, 1)), y).best_validation_score_ == 0.8
 
 
-def interrupt_soon(model):
-    """Press Ctrl-C once the model has some history."""
+@pytest.fixture
+def interrupt_soon():
+    """Gives a function that presses Ctrl-C once a model has some history."""
 
-    def press():
+    def press(model):
         while len(getattr(model, "loss_curve_", ())) < 3:
             threading.Event().wait(0.001)
         os.kill(os.getpid(), signal.SIGINT)
 
-    threading.Thread(target=press, daemon=True).start()
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
+    yield lambda model: threading.Thread(target=press, args=[model], daemon=True).start()
+    signal.signal(signal.SIGINT, before)
 
 
-def test_ctrl_c_keeps_the_last_weights(case, monkeypatch):
+def test_ctrl_c_keeps_the_last_weights(case, interrupt_soon, monkeypatch):
     make, X, y = case
     use_every_thread(monkeypatch)
     interrupt_soon(model := make(max_iter=10**9, n_iter_no_change=np.inf, threads=2))
@@ -120,7 +123,7 @@ def test_ctrl_c_keeps_the_last_weights(case, monkeypatch):
     assert model.objective(X, y) < make(max_iter=1).fit(X, y).objective(X, y)
 
 
-def test_ctrl_c_keeps_the_last_weights_of_lbfgs():
+def test_ctrl_c_keeps_the_last_weights_of_lbfgs(interrupt_soon):
     interrupt_soon(model := fnn.MLPRegressor((300, 300), solver="lbfgs", max_iter=10**6, tol=0, random_state=0))
     with pytest.warns(UserWarning, match="interrupted"):
         model.fit(ROWS, ROWS)
