@@ -118,7 +118,7 @@ def _equations(model: Model) -> dict[str, Any]:
 
 def _built_in(name: str) -> Any:
     """Only public classes that describe a network, so that a file cannot name other code."""
-    found = vars(sys.modules["fastnn"]).get(name)
+    found = getattr(sys.modules["fastnn"], name, None)
     is_allowed = isinstance(found, type) and issubclass(found, Model | Rule | Distribution | SpikeTrains)
     return found if is_allowed else None
 
