@@ -1,38 +1,45 @@
-"""Time one spike-train measure on each peer that has it: run_spikes.py INPUT.npz MEASURE... Prints a JSON list."""
+"""Time spike-train measures on each peer that has them: run_spikes.py INPUT.npz MEASURE... Prints a JSON list.
+
+Each result is saved beside the input, in the file that the list names.
+"""
 
 import json
 import statistics
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
-from spike_measures import MEASURES, Inputs
+from spike_measures import GENERATORS, MEASURES, Inputs, as_array, in_ms
 
 ROUNDS = 5
-PATIENCE = 1.0
+PATIENCE = 0.5
 
 
-def median_seconds(work, inputs):
-    """A slow peer gets fewer rounds."""
+def timed(work, inputs):
+    """The median seconds, and the result. A slow peer gets fewer rounds."""
     times = []
     while len(times) < ROUNDS and sum(times) < PATIENCE:
         began = time.perf_counter()
-        work(inputs)
+        result = work(inputs)
         times.append(time.perf_counter() - began)
-    return statistics.median_low(times)
+    return statistics.median_low(times), result
 
 
 def main(path, *measures):
     given = np.load(path)
     seconds, stop = np.split(given["times"] / 1000, np.cumsum(given["counts"])[:-1]), float(given["stop"]) / 1000
-    rest = stop, given["signal"], given["events"] / 1000
-    inputs, few = Inputs(seconds, *rest), Inputs([times[:50] for times in seconds[:2]], *rest)
+    inputs = Inputs(seconds, stop, given["signal"], given["events"] / 1000)
+    few = Inputs([times[times < 5] for times in seconds[:2]], 5.0, given["signal"][:5000], np.array([1.0]))
     results = []
     for measure in measures:
-        for peer, work in MEASURES[measure].items():
+        for peer, work in (MEASURES | GENERATORS)[measure].items():
             work(few)  # pynapple compiles
-            results.append({"measure": measure, "peer": peer, "seconds": median_seconds(work, inputs)})
+            elapsed, result = timed(work, inputs)
+            file = Path(path).with_name(f"{measure} by {peer}.npz")
+            np.savez(file, *(in_ms(result) if measure in GENERATORS else [as_array(measure, peer, result, inputs)]))
+            results.append({"measure": measure, "peer": peer, "seconds": elapsed, "file": str(file)})
     print(json.dumps(results))
 
 

@@ -41,6 +41,13 @@ class Inputs:
         return nap.TsGroup(trains, time_support=support, bypass_check=True)
 
 
+def correlations(width):
+    return {
+        "Elephant": lambda x: correlation.correlation_coefficient(BinnedSpikeTrain(x.neo, width * pq.s)),
+        "pynapple": lambda x: np.corrcoef(x.group.count(width).values.T),
+    }
+
+
 def elephant_spectrum(x):
     rate = statistics.time_histogram(x.neo, 1 * pq.ms, output="rate").rescale("Hz").magnitude[:, 0]
     return spectral.welch_psd(rate, fs=1000, len_segment=1000)[1]
@@ -67,10 +74,8 @@ def of_intervals(measure, x):
 
 
 MEASURES = {
-    "correlation": {"Elephant": lambda x: correlation.correlation_coefficient(BinnedSpikeTrain(x.neo, 2 * pq.ms))},
-    "wide correlation": {
-        "Elephant": lambda x: correlation.correlation_coefficient(BinnedSpikeTrain(x.neo, 100 * pq.ms))
-    },
+    "correlation": correlations(0.002),
+    "wide correlation": correlations(0.1),
     "van Rossum": {"Elephant": lambda x: dissimilarity.van_rossum_distance(x.neo, 10 * pq.ms)},
     "Victor-Purpura": {"Elephant": lambda x: dissimilarity.victor_purpura_distance(x.neo, 100 * pq.Hz)},
     "SPIKE-distance": {"PySpike": lambda x: pyspike.spike_distance_matrix(x.pyspike)},
@@ -103,7 +108,12 @@ MEASURES = {
     "triggered average": {
         "pynapple": lambda x: nap.compute_event_triggered_average(x.series, x.group, 0.001, (0.05, 0.01))
     },
-    "Poisson": {"Elephant": functools.partial(steady, generation.StationaryPoissonProcess)},
+}
+GENERATORS = {
+    "Poisson": {
+        "Elephant": functools.partial(steady, generation.StationaryPoissonProcess),
+        "PySpike": lambda x: [pyspike.generate_poisson_spikes(10, x.stop) for _ in x.seconds],
+    },
     "dead time": {
         "Elephant": functools.partial(steady, generation.StationaryPoissonProcess, refractory_period=5 * pq.ms)
     },
@@ -123,6 +133,42 @@ MEASURES = {
         "pynapple": lambda x: nap.shuffle_ts_intervals(x.group),
     },
 }
+
+
+def _totals(x, until=np.inf):
+    return np.array([np.sum(times <= until) for times in x.seconds])
+
+
+def _trials(groups, _):
+    return 1000 * np.concatenate([trial.t for group in groups.values() for trial in group.values()])
+
+
+GAUSSIAN_AREA = np.exp(-0.5 * (np.arange(-25, 26) / 5) ** 2).sum() / (5 * np.sqrt(2 * np.pi))
+CONVERSIONS = {
+    ("correlograms", "pynapple"): lambda table, x: table.values.T * _totals(x)[[i for i, _ in table], None] / 1000,
+    ("intervals", "Elephant"): lambda intervals, _: 1000 * np.concatenate(intervals),
+    ("counts", "pynapple"): lambda counts, _: counts.values.T,
+    ("PSTH", "Elephant"): lambda rate, _: rate.magnitude[:, 0],
+    ("PSTH", "PySpike"): lambda counts, x: 100 * counts.y / len(x.seconds),
+    ("PSTH", "pynapple"): lambda means, _: 100 * means,
+    ("smoothed rates", "Elephant"): lambda rates, _: rates.magnitude.T,
+    ("smoothed rates", "pynapple"): lambda means, _: 100 * GAUSSIAN_AREA * means.values.T,
+    ("aligned trials", "pynapple"): _trials,
+    ("triggered average", "pynapple"): lambda means, x: means.values.T * _totals(x, x.series.t[-1])[:, None],
+}
+"""From a peer's result to the layout and units in which the benchmark compares it, where they differ."""
+
+
+def as_array(measure, peer, result, x):
+    return np.asarray(CONVERSIONS.get((measure, peer), lambda same, _: same)(result, x), float)
+
+
+def in_ms(trains):
+    """Generated trains of any peer, as plain arrays."""
+    if isinstance(trains, nap.TsGroup):
+        return [1000 * train.t for train in trains.values()]
+    trains = [each[0] if isinstance(each, list) else getattr(each, "spikes", each) for each in trains]
+    return [each.rescale("ms").magnitude if isinstance(each, pq.Quantity) else 1000 * each for each in trains]
 
 
 def elephant_triggered_average(x):

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import secrets
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -50,9 +51,11 @@ def poisson(
 
     def first(random: np.random.Generator, block: slice) -> tuple[np.ndarray, np.ndarray]:
         """A train is as likely to start in its dead time as to be in it later."""
-        shares = np.broadcast_to(dead_shares[:, 0], table.size)[block]
-        waits = dead_time * random.random(shares.size) * (random.random(shares.size) < shares)
-        return waits, random.standard_exponential(shares.size)
+        waits = np.zeros(count := block.stop - block.start)
+        if dead_time:
+            shares = np.broadcast_to(dead_shares[:, 0], table.size)[block]
+            waits = dead_time * random.random(count) * (random.random(count) < shares)
+        return waits, random.standard_exponential(count)
 
     hazards, draw = table.per_ms / (1 - dead_shares), np.random.Generator.standard_exponential
     return table.trains(*_renew(table, hazards, dead_time, draw, first, _entropy(seed, "poisson")))
@@ -98,10 +101,8 @@ def correlated(
     Each keeps a random share, `correlation`, of one faster train. They all have one `rate`, which may vary as in
     `poisson`; that then adds to their correlation.
     """
-    table, share = (
-        _RateTable(rate, duration, size, every),
-        checks.number(correlation, "correlation", checks.PROBABILITY),
-    )
+    table = _RateTable(rate, duration, size, every)
+    share = checks.number(correlation, "correlation", checks.PROBABILITY)
     if len(table.per_ms) > 1:
         raise ValueError(f"correlated: rate has shape {np.shape(rate)}, but the trains share one; give only that.")
     if share == 0:
@@ -141,12 +142,13 @@ class _RateTable:
             duration = every * len(rates) if duration is None else duration
         self.duration = checks.number(duration, "duration", checks.NON_NEGATIVE)
         self.every = every or self.duration or 1.0
-        lasting = np.clip(self.duration - self.every * np.arange(self.per_ms.shape[1]), 0, self.every)
-        self.expected = np.broadcast_to((self.per_ms * lasting).sum(axis=1), self.size)
-        total = float(self.expected.sum())
-        bundles.require_room(
-            2 * total + 6 * self.size, f"Making {total:.3g} spikes", "Lower the rate, duration or size."
-        )
+        whole = int(min(self.duration / self.every, self.per_ms.shape[1] - 1))  # the rows before the last in use
+        last = min(self.duration - whole * self.every, self.every)
+        expected = self.per_ms[:, :whole].sum(axis=1) * self.every + self.per_ms[:, whole] * max(last, 0)
+        total = float(expected[0] * self.size if expected.size == 1 else expected.sum())
+        remedy = "Lower the rate, duration or size."
+        bundles.require_room(2 * total + 6 * self.size, f"Making {total:.3g} spikes", remedy)
+        self.expected = expected.repeat(self.size) if expected.size == 1 else expected
 
     def trains(self, counts: np.ndarray, times: np.ndarray) -> SpikeTrains:
         return SpikeTrains._grouped(bounds_of(counts), times, 0.0, self.duration, np.arange(self.size))
@@ -154,7 +156,7 @@ class _RateTable:
 
 def _entropy(seed: Any, purpose: str) -> list[int]:
     """The purpose keeps a surrogate independent of trains that were made from the same seed."""
-    entropy: Any = np.random.SeedSequence().entropy if seed is None else checks.whole(seed, "seed", high=2**64 - 1)
+    entropy = secrets.randbits(64) if seed is None else checks.whole(seed, "seed", high=2**64 - 1)
     return [zlib.crc32(purpose.encode()), entropy]
 
 
@@ -162,10 +164,14 @@ def _renew(
     table: _RateTable, hazards: np.ndarray, dead_time: float, draw: Draw, first: FirstDraw, entropy: list[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each train's count, and their times one train after another."""
-    rows, counts, work = hazards.shape[1], np.zeros(table.size, np.int64), np.cumsum(table.expected + 1)
+    rows, counts, work = hazards.shape[1], np.zeros(table.size, np.int64), (table.expected + 1).cumsum()
     integrals = np.zeros((len(hazards), rows + 1))
-    np.cumsum(hazards * table.every, axis=1, out=integrals[:, 1:])
-    cuts = [*np.flatnonzero(np.diff(work // _BLOCK_SPIKES, prepend=-1)).tolist(), table.size]
+    (hazards * table.every).cumsum(axis=1, out=integrals[:, 1:])
+    if not table.size:
+        return counts, np.empty(0)
+    cuts = [0, table.size]
+    if work[-1] >= _BLOCK_SPIKES:
+        cuts[1:1] = (np.diff(work // _BLOCK_SPIKES).nonzero()[0] + 1).tolist()
     timing = {"rows": rows, "every": table.every, "duration": min(table.duration, rows * table.every)}
 
     def make(first_block: int, last_block: int) -> list[np.ndarray]:
@@ -176,14 +182,14 @@ def _renew(
             job = kernels.Renewal(**timing, dead_time=dead_time, counts=counts[block])
             job.integrals, job.stride = (integrals[block], rows + 1) if len(hazards) > 1 else (integrals, 0)
             job.first_waits, job.first_draws = first(random, block)
-            expected = table.expected[block].sum()
+            expected = float(table.expected[block].sum())
             while job.train < job.counts.size:
                 draws = draw(random, math.ceil(min(expected + 3 * math.sqrt(expected) + 100, 2 * _BLOCK_SPIKES)))
                 made.append(draws[: kernels.draws_to_spikes(job, draws)])
                 expected = max(expected - draws.size, expected / 100)
         return made
 
-    pieces = team.in_pieces(make, len(cuts) - 1, 6e-9 * work.max(initial=0))
+    pieces = team.in_pieces(make, len(cuts) - 1, 6e-9 * work[-1])
     return counts, np.concatenate([np.empty(0), *(times for piece in pieces for times in piece)])
 
 

@@ -118,7 +118,9 @@ def in_parts(task: Callable[[int, int, int], None], size: int, parts: int) -> No
 
 
 def bounds_of(counts: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64, copy=False)
+    bounds = np.zeros(counts.size + 1, np.int64)
+    counts.cumsum(out=bounds[1:])
+    return bounds
 
 
 def ranges(begins: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
