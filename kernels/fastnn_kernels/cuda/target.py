@@ -56,7 +56,7 @@ class Kernel:
     def __init__(self, function: Callable[..., None], threads: int | None) -> None:
         self.function, self.threads = function, threads
         self.dispatcher = _jit(function, device=False, launch_bounds=threads)
-        functools.update_wrapper(self, function)
+        self.__name__, self.__doc__ = function.__name__, function.__doc__
 
     def __getitem__(self, configuration: tuple[Any, ...]) -> Callable[..., None]:
         # Numba warns of every small grid, which is no fault of the user's.
