@@ -69,7 +69,9 @@ def _parser() -> argparse.ArgumentParser:
     repair.add_argument("file", type=Path)
     repair.set_defaults(command=_repair)
 
-    summarise = commands.add_parser("show", parents=[figure], help="summarise a run or a file of spikes")
+    summarise = commands.add_parser(
+        "show", parents=[figure], help="summarise a run, a file of spikes, or any other of ours"
+    )
     show.add_arguments(summarise)
     summarise.set_defaults(command=_show)
 
@@ -124,7 +126,10 @@ def _repair(options: argparse.Namespace) -> None:
 
 def _show(options: argparse.Namespace) -> None:
     _check_plot(options, options.overwrite)
-    _report(show.read(options), options)
+    if report := show.without_spikes(options):
+        print(report)
+    else:
+        _report(show.read(options), options)
 
 
 def _check_plot(options: argparse.Namespace, overwrite: bool) -> None:

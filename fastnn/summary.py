@@ -17,6 +17,11 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
 
 
+def printable(text: str) -> str:
+    """A file's names must not steer the terminal."""
+    return text if text.isprintable() else repr(text)
+
+
 def summary(source: Run | Mapping[str, SpikeTrains]) -> str:
     return _of_run(source) if isinstance(source, Run) else _of_recording(source)
 
@@ -29,8 +34,8 @@ def _firing(title: str, groups: Mapping[str, SpikeTrains]) -> str:
     for name, trains in groups.items():
         count, exposure = trains.total, len(trains) * (trains.stop - trains.start) / 1000
         means = ["-" if np.isnan(each).all() else f"{np.nanmean(each):.2f}" for each in variation(trains)[:2]]
-        shown = name if name.isprintable() else repr(name)  # a file's names must not steer the terminal
-        rows.append([shown, f"{len(trains):,}", f"{count:,}", f"{count / exposure:.2f}" if exposure else "-", *means])
+        rate = f"{count / exposure:.2f}" if exposure else "-"
+        rows.append([printable(name), f"{len(trains):,}", f"{count:,}", rate, *means])
     return table(rows)
 
 
@@ -47,7 +52,8 @@ def _of_run(run: Run) -> str:
     trial = f"; trial {run.trial} of {reprlib.repr(run.trials.numbers)}" if len(run.trials) > 1 else ""
     pace = f" ({timings.simulate / run.time * 1000:.3g} s per model second)" if run.time else ""
     sections = [
-        f"{neurons:,} neurons, {run.synapses:,} synapses; {run.time:g} ms at dt {run.dt:g}; seed {run.seed}{trial}\n"
+        f"{neurons:,} neurons, {run.synapses:,} synapses; {run.time:,.12g} ms at dt {run.dt:g}; "
+        f"seed {run.seed}{trial}\n"
         f"Built in {timings.build:.2f} s, compiled in {timings.compile:.2f} s, "
         f"simulated in {timings.simulate:.2f} s{pace}"
     ]

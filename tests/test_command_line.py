@@ -49,6 +49,43 @@ def test_run_takes_a_script(tmp_path):
     assert fnn.load("run.h5").spikes["mine"].total > 0
 
 
+def test_show_tabulates_a_sweep(capsys):
+    with pytest.warns(UserWarning, match="failed"):
+        fnn.sweep(lambda x, n: {"y": 1 / x, "ramp": np.arange(9.0)}, {"x": range(25), "n": ["a"]}, store="sweep.h5")
+    assert main(["show", "sweep.h5"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[0].startswith("A sweep of 25 points (25 of x, 1 of n): 24 done, 1 failed, 0 yet to run")
+    assert [line.split() for line in lines[2:6:3]] == [
+        ["Row", "x", "n", "y", "ramp"],
+        ["2", "2", "a", "0.5", "float64", "9"],
+    ]
+    assert lines[-3::2] == [
+        "fnn.load gives all 25 rows and 4 columns.",
+        "Row 0 failed: ZeroDivisionError: division by zero",
+    ]
+    assert main(["show", "sweep.h5", "--plot", "sweep.png"]) == 1
+    assert "holds a sweep, and no spikes; leave --plot out" in capsys.readouterr().err
+
+
+def test_show_describes_a_model(capsys):
+    fnn.save(fnn.SOM(shape=(2, 3)).fit(np.eye(4)), "map.h5")
+    fnn.save(fnn.SOM(), "new.h5")
+    assert (main(["show", "map.h5"]), main(["show", "new.h5"])) == (0, 0)
+    lines = capsys.readouterr().out.splitlines()
+    assert (lines[0], lines[-1]) == ("SOM(shape=(2, 3))", "It has not been fitted.")
+    assert [line.split()[2:] for line in lines if line.startswith("weights_")] == [["2x3x4"]]
+
+
+def test_show_says_where_a_checkpoint_stands(tmp_path, capsys):
+    sim = fnn.Simulator(fnn.zoo.cuba(0.05), store="run.h5")
+    sim.run(12.3)
+    sim.checkpoint("state.h5")
+    assert main(["show", "state.h5"]) == 0
+    first, second, *_, last = capsys.readouterr().out.splitlines()
+    assert (first, last.split()) == ("A checkpoint at 12.3 ms of trial 0; dt 0.1; seed 1", ["cells", "LIF", "200"])
+    assert str(tmp_path / "run.h5") in second
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -158,6 +158,19 @@ def test_histograms_show_what_is_measured():
     assert (drawn(ax), ax.get_xlabel()) == (([0, 2, 1], [-0.6, -0.2, 0.2, 0.6]), r"Lag of train \$b\$ behind a (ms)")
 
 
+def test_a_bar_narrower_than_a_pixel_still_shows():
+    ax = fnn.plot.psth(fnn.SpikeTrains(np.arange(0.5, 10) * 9973, stop=100_000), 1)
+    ax.figure.canvas.draw()
+    red, _, blue, _ = np.asarray(ax.figure.canvas.buffer_rgba())[200].T.astype(int)
+    assert np.sum(np.diff((blue > red + 20).astype(int)) == 1) == 10
+
+
+def test_a_raster_of_few_long_trains_shows_their_density():
+    ax = fnn.plot.raster(generate.poisson([[5, 50], [50, 5]], every=1e5, seed=1))
+    halves = ax.images[0].get_array()[..., 3].reshape(2, 2, -1).mean(axis=2)
+    np.testing.assert_allclose(halves / halves.max(), [[0.1, 1], [1, 0.1]], atol=0.05)
+
+
 def test_rates_on_a_shared_axis_all_fit():
     left, right = plt.subplots(1, 2, sharey=True)[1]
     fnn.plot.rate(fnn.SpikeTrains([1], stop=10), 10, ax=left)

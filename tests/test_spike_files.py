@@ -60,6 +60,7 @@ def either_way(request, monkeypatch):
         ("500,7\n4100,12\n1200000,7\n", {"unit": "us", "time_column": 0}),
         ("Zelle;Zeit (ms)\n7;0,5\n12;4,1\n7;1.200,0\n", {"time_column": "Zeit (ms)", "id_column": 0, "decimal": ","}),
         ("cluster,sample\n7,15\n12,123\n7,36000\n", {"time_column": "sample", "dt": 1 / 30}),
+        ('id,time_ns,notes\n7,5e5,5" probe\n12,41e5,\n7,12e8,\n', {"dt": 1e-6}),
         ("id\ttime_ms\n7\t0.5\n12\t4.1\n7\t1200\n".encode("utf-16"), {"encoding": "utf-16"}),
         (NEST + "sender\ttime_ms\n7\t0.500\n12\t4.100\n7\t1200.000\n", {}),
         (NEST + "sender\ttime_step\ttime_offset\n7\t1\t0.500\n12\t5\t0.900\n7\t1200\t0.000\n", {"dt": 1}),
@@ -99,7 +100,14 @@ def test_units_keep_their_names(read, either_way):
     [
         ("id,time\n1,2.5\n", {}, "which unit"),
         ("# duration (msec): 1000\n2.5\n", {}, "which unit"),
-        ("id,time (0.1 ms)\n1,25\n", {}, "which unit"),
+        ("Recording time (s): 600\n2.5\n", {}, "which unit"),
+        ("id,time (0.1 ms)\n1,25\n", {"unit": "ms"}, "not in s, ms or us.*dt="),
+        ("id,Time [min]\n1,25\n", {"unit": "s"}, "not in s, ms or us.*dt="),
+        ("# times in ms\n1.5\n# times in s\n2.5\n", {}, "Line 3 changes"),
+        ('time_s,unit\n0.5,"a\n0.7,b\n0.9,c\n', {}, "line 2.*quote"),
+        ('time_s,unit,notes\n0.5,a,"late\n0.7,b,early"\n0.9,c,\n', {}, "line 2.*quote"),
+        ('time_s,unit\n0.5,a\n0.7,"b\n\n', {}, "line 3.*quote"),
+        ("id;time_ms\n" + "1;950\n" * 600 + "1;1.250\n", {}, "line 602.*decimal="),
         ("id,time_s\n1,2.5\n", {"unit": "ms"}, "in s, but unit='ms'"),
         ("# times in s\nid,time_ms\n1,2.5\n", {}, "both in ms and in s"),
         ("1\n", {"encoding": "ansi-ish"}, "not known"),
@@ -233,6 +241,10 @@ def test_show_gives_rates_irregularity_and_a_figure(tmp_path, monkeypatch, capsy
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert (rows[3], rows[6]) == (["day", "2", "4", "1.00", "0.50", "0.75"], ["a", "1", "3", "1.50", "0.50", "0.75"])
     assert rows[7] == ["b", "1", "1", "0.50", "-", "-"]
+    assert main(["show", "day.csv", "--unit", "s", "--stop", "4000"]) == 0
+    assert capsys.readouterr().out.splitlines()[3].split()[:4] == ["day", "2", "4", "0.50"]
+    assert main(["show", "day.csv", "--unit", "s", "--stop", "4"]) == 1
+    assert "from 0 to 2000 ms, so --start 0 and --stop 4 leave some out" in capsys.readouterr().err
     assert plt.imread("day.png").std() > 0
     plt.close("all")
     with h5py.File("two.h5", "w") as file:

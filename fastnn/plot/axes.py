@@ -17,6 +17,12 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
+def bars(ax: Axes, heights: Any, edges: Any, colour: str = "C0", is_filled: bool = True) -> Any:
+    """A histogram. Filled bars have an outline too, or one narrower than a pixel could vanish."""
+    style: dict[str, Any] = {"fill": True, "linewidth": 0.5} if is_filled else {"linewidth": 0.8, "baseline": None}
+    return ax.stairs(heights, edges, color=colour, edgecolor=colour, **style)
+
+
 def legend(ax: Axes, lines: list[Any], labels: list[str]) -> None:
     if 1 < len(lines) <= MOST_LABELS:
         ax.legend(lines, map(literal, labels), loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")

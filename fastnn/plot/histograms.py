@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from .. import analysis, checks
 from ..spikes.trains import SpikeTrains, checked
-from .axes import axes_for, legend, literal
+from .axes import axes_for, bars, legend, literal
 from .spikes import Spikes, by_name, round_width
 
 _MOST_BINS = 100
@@ -35,7 +35,7 @@ def intervals(
         kept = each[each <= stop + slack]
         train = SpikeTrains._grouped(np.array([0, kept.size]), kept, 0.0, stop, np.arange(1), slack)
         heights = analysis.counts(train, width)[0] * (100 / max(each.size, 1) if compares else 1)
-        lines.append(ax.stairs(heights, analysis.bin_edges(train, width), color=f"C{k}", fill=not compares))
+        lines.append(bars(ax, heights, analysis.bin_edges(train, width), f"C{k}", is_filled=not compares))
     ax.set(xlabel="Interval (ms)", ylabel=f"Intervals per {width:g} ms" + " (%)" * compares, xlim=(0, stop))
     legend(ax, lines, list(groups))
     return ax
@@ -65,7 +65,7 @@ def correlogram(
         analysis.lags(width, window),
     )
     ax, edges = axes_for(ax), np.append(lags, lags[-1] + width) - width / 2
-    ax.stairs(counts[0, 0], edges, fill=True)
+    bars(ax, counts[0, 0], edges)
     lag = "Lag" if is_auto else f"Lag of train {second.labels[0]} behind {first.labels[0]}"
     ax.set(xlabel=literal(f"{lag} (ms)"), ylabel=f"Pairs of spikes per {width:g} ms", xlim=(edges[0], edges[-1]))
     return ax

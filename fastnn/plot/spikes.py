@@ -15,12 +15,13 @@ from .. import analysis, checks
 from ..spikes.trains import SpikeTrains, checked, interval
 from ..store.run import Run
 from ..store.views import Trace
-from .axes import MOST_LABELS, axes_for, legend, literal
+from .axes import MOST_LABELS, axes_for, bars, legend, literal
 
 Spikes = SpikeTrains | Mapping[str, SpikeTrains]
 
 _MOST_MARKERS = 100_000
-"""A raster with more spikes is drawn as an image of their density."""
+_MOST_MARKERS_IN_A_ROW = 2000
+"""A raster with more spikes is drawn as an image of their density. Marks would be slow, or merge into solid bars."""
 _IMAGE_SIZE = (600, 1200)
 _FEW_ROWS = 100
 _MOST_PANELS = 4
@@ -54,7 +55,8 @@ def raster(spikes: Spikes, *, ylabel: str = "Neuron", ax: Axes | None = None) ->
     """A dot for each spike. Several populations, as in `run.spikes`, are stacked from the top down."""
     groups, ax = by_name(spikes), axes_for(ax)
     span, edges = _span_time(ax, groups), np.cumsum([0, *map(len, groups.values())])
-    rows, is_dense = max(int(edges[-1]), 1), sum(trains.total for trains in groups.values()) > _MOST_MARKERS
+    rows = max(int(edges[-1]), 1)
+    is_dense = sum(trains.total for trains in groups.values()) > min(_MOST_MARKERS, _MOST_MARKERS_IN_A_ROW * rows)
     for k, trains in enumerate(groups.values()):
         if is_dense and len(trains):
             _draw_density(ax, trains, span, edges[k], max(1, _IMAGE_SIZE[0] * len(trains) // rows), f"C{k}")
@@ -119,10 +121,8 @@ def _draw_rates(spikes: Spikes, width: float | None, ax: Axes | None, most_bins:
     span = _span_time(ax, groups)
     for k, (name, trains) in enumerate(groups.items()):
         if len(trains) and trains.stop - trains.start >= (chosen if width is None else trains._slack):
-            style: dict[str, Any] = {"fill": True} if is_filled else {"linewidth": 0.8, "baseline": None}
-            lines[name] = ax.stairs(
-                analysis.psth(trains, chosen), analysis.bin_edges(trains, chosen), color=f"C{k}", **style
-            )
+            heights, edges = analysis.psth(trains, chosen), analysis.bin_edges(trains, chosen)
+            lines[name] = bars(ax, heights, edges, f"C{k}", is_filled)
     ax.set(ylabel="Rate (Hz)")
     ax.update_datalim([(span[0], 0)])  # limits that were set would stop following what is drawn later
     for line in lines.values():

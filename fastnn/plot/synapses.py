@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy import sparse
 
 from .. import checks
-from .axes import axes_for, literal
+from .axes import axes_for, bars, literal
 
 _MOST_PIXELS = 400
 _HISTOGRAM_BINS = 50
@@ -27,7 +27,7 @@ def weights(synapses: Any, *, kind: str = "matrix", unit: str | None = None, ax:
     ends, values, extents = _listed(synapses)
     ax, label = axes_for(ax), literal(f"Weight ({unit})") if unit else "Weight"
     if kind == "histogram":
-        ax.stairs(*np.histogram(values, _HISTOGRAM_BINS), fill=True)
+        bars(ax, *np.histogram(values, _HISTOGRAM_BINS))
         ax.set(xlabel=label, ylabel="Synapses")
         return ax
     means = _pixel_means(ends, values, extents)

@@ -64,13 +64,17 @@ def read_spikes(
         return _trains(_merged(parts, paths), start, stop, labels)
 
 
-def read_populations(path: File, options: Options) -> Run | dict[str, SpikeTrains]:
+def read_populations(
+    path: File, options: Options, start: float | None, stop: float | None
+) -> Run | dict[str, SpikeTrains]:
     """A run of fastnn's, or else the file's populations over one interval."""
     with _naming(path):
         groups = _contents(path, options, wants_one=False)
         if isinstance(groups, Run):
+            if start is not None or stop is not None:
+                raise ValueError("A run knows its own interval; leave start= and stop= out.")
             return groups
-        alone = {name: _trains(found) for name, found in groups.items()}
+        alone = {name: _trains(found, start, stop) for name, found in groups.items()}
     span = min(each.start for each in alone.values()), max(each.stop for each in alone.values())
     return {name: SpikeTrains._of(each.times, each.ids, *span, each.labels) for name, each in alone.items()}
 
@@ -112,7 +116,7 @@ def _contents(path: File, options: Options, wants_one: bool) -> Run | Mapping[st
                 return _foreign(file, options, wants_one)
     run = load(path)
     if not isinstance(run, Run):
-        raise ValueError(f"The file holds a fitted {type(run).__name__}, and no spikes; open it with fnn.load.")
+        raise ValueError(f"The file holds no spikes, but a {type(run).__name__}; open it with fnn.load.")
     options.only("a run of fastnn's", "unit", "population", "trial")
     options.ms_per_unit("ms")
     return run if options.trial is None else run.trials[options.trial]

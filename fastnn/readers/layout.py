@@ -117,8 +117,8 @@ def _named_columns(names: list[str], times: list[int], delimiter: str | None, fi
                 f"It is not clear which of the columns {[names[k] for k in ids or others]} tells the trains apart. "
                 "Name it with id_column=, or give a list of several, or [] if there is one train."
             )
-    if re.search(r"step|sample|tick|frame", names[time], re.IGNORECASE) and options.dt is None:
-        raise ValueError(f"The column {names[time]!r} counts steps of unknown length; give it in ms with dt=.")
+    if words.names_other_unit(names[time]) and options.dt is None:
+        raise ValueError(f"The column {names[time]!r} is not in s, ms or us; give the ms of one step of it with dt=.")
     return Layout(delimiter, len(names), time, ids, first, names, words.unit_in(names[time]), offset=offset)
 
 
@@ -213,7 +213,9 @@ def _decimal_mark(times: list[str], layout: Layout) -> str:
     # Where commas are decimal marks, spreadsheets separate with semicolons, and put points between thousands.
     has_semicolons = layout.delimiter == ";" and layout.columns > 1
     is_in_doubt = not has_semicolons if mark == "," else has_semicolons and len(marked) < len(times)
-    if marked and is_in_doubt and all(map(words.looks_grouped, marked)):
+    if not marked:  # what follows the sample may have points between thousands
+        return "," if has_semicolons else "."
+    if is_in_doubt and all(map(words.looks_grouped, marked)):
         raise ValueError(
             f"The time {marked[0]!r} is ambiguous: {mark!r} may mark decimals or thousands. "
             "Give the decimal mark with decimal='.' or ','."

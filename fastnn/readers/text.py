@@ -72,7 +72,7 @@ class _Rows:
         self.layout, self._may_be_grouped = layout, options.decimal is not None
         if options.dt and (unit := layout.unit or options.unit):
             raise ValueError(f"dt={options.dt:g} is for times in steps, but these are in {unit}; leave one out.")
-        self._scale = options.dt or options.ms_per_unit(layout.unit)
+        self._unit, self._scale = layout.unit or options.unit, options.dt or options.ms_per_unit(layout.unit)
         self._times: list[np.ndarray] = [np.empty(0)]
         self._ids: list[np.ndarray] = [np.empty(0, np.int64)]
         self._codes: dict[int | str, int] = {}
@@ -104,6 +104,10 @@ class _Rows:
             table = np.loadtxt(lines, dtype, delimiter=layout.delimiter, comments=None, quotechar='"', ndmin=1)
         except ValueError:
             return None
+        if '"' in text:  # an open quote swallows the rows after it
+            rows = [line for line in lines if line.strip()]
+            if len(rows) != table.size or words.has_open_quote(rows[-1], layout.delimiter):
+                return None
         times, offsets = table[str(layout.time)], 0.0 if layout.offset is None else table[str(layout.offset)]
         names = table[str(layout.ids[0])].tolist() if layout.ids else [_LONE] * table.size
         is_odd = (_is_missing(name) or '"' in name or (has_commas and "." in name) for name in set(names))
@@ -114,7 +118,11 @@ class _Rows:
         for line in itertools.starmap(Line, enumerate(lines, first)):
             _check_length(line)
             if words.BLANK.match(line.text) or words.COMMENT.match(line.text):
+                if (noted := words.unit_noted(line.text)) not in (None, self._unit):
+                    raise ValueError(f"Line {line.number} changes the times' unit to {noted}; split the file there.")
                 continue
+            if words.has_open_quote(line.text, layout.delimiter):
+                raise _broken(line, "a quote is not closed on its line")
             fields = words.split(line.text, layout.delimiter)
             if fields == layout.header:  # files that were joined
                 continue

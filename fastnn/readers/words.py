@@ -3,12 +3,14 @@
 import csv
 import math
 import re
+from collections.abc import Iterator
 
 from .options import UNIT_WORDS
 
 _TIME_WORDS = {"t", "ts", "time", "times", "timestamp", "timestamps", "spiketime", "spiketimes"}
 _ID_WORDS = {"i", "id", "gid", "unit", "neuron", "cell", "sender", "source", "node", "cluster", "train", "name"}
 _ID_WORDS |= {"label", "channel", "electrode", "tetrode", "trial", "sweep", "population", "nrn"}
+_OTHER_UNITS = {"ns", "nsec", "nanoseconds", "min", "mins", "minutes", "h", "hours"}
 _UNIT = "|".join(UNIT_WORDS)
 
 # A spreadsheet's error value is a broken field, and must not pass for a comment.
@@ -27,13 +29,19 @@ _UNIT_NOTE = re.compile(
 )
 
 
+def _quoted_rows(line: str, delimiter: str | None) -> Iterator[list[str]]:
+    """The line's fields, and then an empty row, unless an open quote has swallowed it."""
+    text = line.rstrip() if delimiter else line.strip().replace("\t", " ")
+    return csv.reader([text, ""], delimiter=delimiter or " ", skipinitialspace=True)
+
+
+def has_open_quote(line: str, delimiter: str | None) -> bool:
+    return '"' in line and len(list(_quoted_rows(line, delimiter))) < 2
+
+
 def split(line: str, delimiter: str | None) -> list[str]:
     """The fields, without empty ones at the end. A `delimiter` of None is any run of white space."""
-    if '"' in line:
-        text = line.rstrip() if delimiter else line.strip().replace("\t", " ")
-        parts = next(csv.reader([text], delimiter=delimiter or " ", skipinitialspace=True))
-    else:
-        parts = line.partition(" # ")[0].split(delimiter)
+    parts = next(_quoted_rows(line, delimiter)) if '"' in line else line.partition(" # ")[0].split(delimiter)
     parts = [part.strip() for part in parts]
     while parts and not parts[-1]:
         parts.pop()
@@ -89,11 +97,17 @@ def names_id(name: str) -> bool:
 
 
 def unit_in(name: str) -> str | None:
-    """The unit that a column's name ends with, as in `time_ms` or `Time (s)`, but not `time (0.1 ms)`."""
+    """The unit that a column's name ends with, as in `time_ms` or `Time (s)`; not `time (0.1 ms)` or `Time (s): 60`."""
     words = _words(name)
-    if not words or re.search(r"\d\W*[^\W\d_]+\W*$", name):
+    if not words or re.search(r"\d\W*[^\W\d_]*\W*$", name):
         return None
     return UNIT_WORDS.get(words[-1])
+
+
+def names_other_unit(name: str) -> bool:
+    """Whether a column of times counts steps, or a unit that `unit=` cannot name."""
+    counted = re.search(rf"step|sample|tick|frame|[(\[][\d.,]+ ?({_UNIT})\W*$", name, re.IGNORECASE)
+    return bool(counted) or not _OTHER_UNITS.isdisjoint(_words(name)[-1:])
 
 
 def unit_noted(line: str) -> str | None:

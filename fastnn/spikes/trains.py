@@ -215,7 +215,7 @@ class SpikeTrains:
         return SpikeTrains._of, (self.times, self.ids, self.start, self.stop, self.labels, self._rounding)
 
     def __repr__(self) -> str:
-        return f"<SpikeTrains: {self.size:,} trains from {self.start:g} to {self.stop:g} ms>"
+        return f"<SpikeTrains: {self.size:,} trains from {self.start:.12g} to {self.stop:.12g} ms>"
 
 
 def interval(start: Any, stop: Any) -> tuple[float, float]:
@@ -252,11 +252,18 @@ def spanning(
 ) -> SpikeTrains:
     """Trains from elsewhere. Unless `start` or `stop` say otherwise, they cover the spikes and `span`, or else 0."""
     checks.FINITE.check(times, "times")
-    edges = np.array([*(span or [0.0]), *([times.min(), times.max()] if times.size else [])])
+    extremes = [times.min(), times.max()] if times.size else []
+    edges = np.array([*(span or [0.0]), *extremes])
     if start is None:
         start = edges.min()
     if stop is None:
         stop = max(edges.max(), checks.number(start, "start"))
+    start, stop = interval(start, stop)
+    if extremes and not start <= extremes[0] <= extremes[1] <= stop:
+        raise ValueError(
+            f"The spikes lie from {extremes[0]:.12g} to {extremes[1]:.12g} ms, so start={start:.12g} and "
+            f"stop={stop:.12g} leave some out. Give the whole recording's interval in ms, and check the file's unit."
+        )
     return SpikeTrains(times, ids, start=start, stop=stop, labels=labels)
 
 

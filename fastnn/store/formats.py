@@ -65,10 +65,15 @@ def reading(path: Path, *kinds: str) -> Iterator[h5py.File]:
         yield file
 
 
+def kind_at(path: Path) -> str | None:
+    """The kind of a file, if it is one of ours that can be read."""
+    with contextlib.suppress(ValueError, OSError), reading(path, *FORMAT_VERSIONS) as file:
+        return kind_of(file)
+    return None
+
+
 def holds(path: Path, kind: str) -> bool:
-    with contextlib.suppress(ValueError, OSError), reading(path, kind):
-        return True
-    return False
+    return kind_at(path) == kind
 
 
 def has_writer(path: Path) -> bool:
