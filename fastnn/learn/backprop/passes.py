@@ -35,7 +35,7 @@ from .job import ACTIVATIONS, COEFS, INTERCEPTS, LOSSES, Data, Job, Parameters
 PRODUCT_SECONDS = 1.2e-11
 """A guess at one multiplication and addition, for sharing out work."""
 _UPDATE_SECONDS = 1.5e-10
-_LEAST_SHARE_SECONDS = 2e-5
+_LEAST_SHARE_SECONDS = 1.2e-5
 """With less to do in each piece, a thread would cost more in meetings than it saves."""
 _WORTH_WAKING_SECONDS = 3e-4
 _CALL_SECONDS = 0.05

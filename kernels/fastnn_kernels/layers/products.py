@@ -7,7 +7,7 @@ from ..lanes import bits, loader, select, splat, store
 from .calls import call_back
 from .strips import View, shifted, strip_width
 from .structures import Factor, Operand, Product
-from .tiles import ROW_STRIPS, TILE_ROWS, TILE_STRIPS, Terms, dense_tile, sparse_tile
+from .tiles import ROW_STRIPS, SPARSE_ROWS, TILE_ROWS, TILE_STRIPS, Terms, dense_tile, sparse_tile
 
 DEPTH = 1024
 """The terms that a tile takes at once. So many rows of a panel stay in the second cache."""
@@ -77,28 +77,37 @@ def _mask_columns(product: Product, left: Factor, row: int, k: int, terms: int) 
     store(product.masks, 0, masks)
 
 
+@inner
+def _nonzero_terms(product: Product, left: Factor, row: int, k: int, terms: int) -> int:
+    """A bit for each of them. Rows must be asked for in turn."""
+    rows = product.rows
+    if left.is_turned:
+        masked = min(row - row % MASKS, rows - MASKS)
+        if row % MASKS == 0:
+            _mask_columns(product, left, masked, k, terms)
+        return product.masks[row - masked]
+    later = row + _ROWS_AHEAD
+    if later < rows:
+        _fetch(left, later, k, _WORD)
+    else:
+        _fetch(left, min(later - rows, row), k + _WORD, _WORD)
+    # The last word reaches back, so that nothing is read past a line's end.
+    nonzero = ~bits(_load_word(left.values, _line(left, row) + k + terms - _WORD) == 0)
+    return nonzero >> (_WORD - terms) & ((2 << (terms - 1)) - 1)
+
+
 def run_sparse(product: Product, depth: int) -> None:
-    left, right, out, rows, masked = _factor(product), _view(product.right), _view(product.out), product.rows, 0
+    left, right, out, rows = _factor(product), _view(product.right), _view(product.out), product.rows
     for strip in range(0, product.strips, ROW_STRIPS):
         start, strips = _view(product.start), min(ROW_STRIPS, product.strips - strip)
         for k in range(0, depth, _WORD):  # these rows of the right factor stay in the nearest cache
             terms, weights = min(_WORD, depth - k), shifted(right, k, strip)
-            for row in range(rows):
-                if left.is_turned:
-                    if row % MASKS == 0:
-                        masked = min(row, rows - MASKS)
-                        _mask_columns(product, left, masked, k, terms)
-                    mask = product.masks[row - masked]
-                else:  # the last word reaches back, so that nothing is read past a line's end
-                    nonzero = ~bits(_load_word(left.values, _line(left, row) + k + terms - _WORD) == 0)
-                    mask = nonzero >> (_WORD - terms) & ((2 << (terms - 1)) - 1)
-                    later = row + _ROWS_AHEAD
-                    if later < rows:
-                        _fetch(left, later, k, _WORD)
-                    else:
-                        _fetch(left, min(later - rows, row), k + _WORD, _WORD)
-                factors = _terms(product, left, row, k)
-                sparse_tile(shifted(out, row, strip), shifted(start, row, strip), factors, weights, mask, 1, strips)
+            for row in range(0, rows, SPARSE_ROWS):
+                height, mask = min(SPARSE_ROWS, rows - row), 0
+                for each in range(row, row + height):
+                    mask |= _nonzero_terms(product, left, each, k, terms)
+                to, factors = shifted(out, row, strip), _terms(product, left, row, k)
+                sparse_tile(to, shifted(start, row, strip), factors, weights, mask, height, strips)
             start = out
 
 

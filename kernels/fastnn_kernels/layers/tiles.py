@@ -20,6 +20,8 @@ TILE_ROWS = (8, 8, 6, 4) if _HAS_WIDE_REGISTERS else (6,)
 """The most rows for a tile of one strip, of two, and so on."""
 TILE_STRIPS = len(TILE_ROWS)
 ROW_STRIPS = 2 * PANEL if _HAS_WIDE_REGISTERS else PANEL
+SPARSE_ROWS = 2 if _HAS_WIDE_REGISTERS else 1
+"""Two rows share the loads of the right factor, which gains more than their zeros that are not skipped cost."""
 _WORD = ir.IntType(64)
 
 
@@ -118,5 +120,5 @@ def _tile(most_rows: tuple[int, ...], terms_of: Callable[[Any, Any], Any]) -> An
 
 dense_tile = _tile(TILE_ROWS, _all_terms)
 """out = start + left right, over the first so many terms."""
-sparse_tile = _tile((1,) * ROW_STRIPS, _chosen_terms)
-"""The same for one row, over the terms whose bits are set."""
+sparse_tile = _tile((SPARSE_ROWS,) * ROW_STRIPS, _chosen_terms)
+"""The same, over the terms whose bits are set."""
