@@ -1,9 +1,13 @@
 """The Yin-Yang data set (Kriener, Göltz and Petrovici 2021), and a spiking network that learns it."""
 
 import math
+import warnings
 
+import matplotlib.pyplot as plt
 import numpy as np
-from sklearn.pipeline import make_pipeline
+from matplotlib.figure import Figure
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline, make_pipeline
 
 import fastnn as fnn
 
@@ -27,9 +31,36 @@ def points(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return np.array(rows, np.float32), np.array(labels)
 
 
-def spiking_model(epochs: int = 60):
+def spiking_model(epochs: int = 60) -> Pipeline:
     """Each coordinate becomes the time of one spike."""
     return make_pipeline(
         fnn.LatencyEncoder(steps=60, value_range=(0, 1), silence=None),
         fnn.SpikingClassifier(128, tau_syn=5, learning_rate_init=0.005, max_iter=epochs, random_state=0),
     )
+
+
+def figure(brief: bool = False) -> Figure:
+    train, (X, y) = points(300 if brief else 5000, 42), points(1000, 40)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = spiking_model(2 if brief else 60).fit(*train)
+    encoder, classifier = model
+    is_wrong = model.predict(X) != y
+
+    # The trained network is an ordinary one to the simulator.
+    net = classifier.to_network(encoder.transform(X[:1])[0])
+    run = fnn.Simulator(net).run(encoder.steps)
+
+    fig, axes = plt.subplot_mosaic("ABC;ABD", figsize=(14, 4.6), layout="constrained")
+    fnn.plot.learning_curve(model, ax=axes["A"])
+    axes["B"].scatter(*X[:, :2].T, c=[f"C{label}" for label in y], s=10)
+    axes["B"].plot(*X[is_wrong, :2].T, "kx", label="Wrong")
+    axes["B"].plot(*X[0, :2], "k*", markersize=14, label="Simulated")
+    axes["B"].set(aspect="equal", title=f"Test accuracy {1 - is_wrong.mean():.1%}")
+    axes["B"].legend(loc="lower left", frameon=False)
+    fnn.plot.raster(run.spikes["hidden0"], ax=axes["C"]).set_title("Hidden spikes and output voltages for one point")
+    fnn.plot.trace(run.traces["output"]["v"], ax=axes["D"])
+    return fig
+
+
+if __name__ == "__main__":
+    figure().savefig("yinyang.png", dpi=100)
