@@ -1,23 +1,26 @@
 """Passes through a multilayer perceptron."""
 
 import math
+import threading
 from typing import Any
 
 import numpy as np
 from sklearn.utils import assert_all_finite
 
+from fastnn_kernels.bundle import CACHE_LINE
 from fastnn_kernels.layers import direct, feedforward
 from fastnn_kernels.layers.strips import PANEL
 from fastnn_kernels.layers.structures import BLOCK
 
 from .backprop.job import ACTIVATIONS, COEFS, Data, Job, Parameters
-from .backprop.passes import PRODUCT_SECONDS, Passes, Rows, unit_lanes
+from .backprop.passes import PRODUCT_SECONDS, Passes, Rows, new_product, unit_lanes
 
 _ROWS_IN_PIECE = 288
 _ROW_SECONDS = 2e-8
-_DIRECT_ROWS = 12
-_DIRECT_PRODUCTS = 300_000
+_DIRECT_ROWS = 160
+_DIRECT_PRODUCTS = 4_000_000
 """Up to so many rows or products, the weights are used as they lie."""
+_own = threading.local()
 
 
 class FeedforwardPasses(Passes):
@@ -61,11 +64,13 @@ def propagate(X: Any, parameters: Parameters, activation: str, out_activation: s
     if not (is_few and isinstance(X, np.ndarray)):
         data = Data(X, count, X.shape[1], real)
         return FeedforwardPasses(parameters, data, Job(out_activation, threads), activation).predict()
-    rows = X
+    products, rows = vars(_own), X
+    product = products.get(real.char) or products.setdefault(real.char, new_product(real))
     for k, coef in enumerate(coefs):
         lanes, kind = unit_lanes(coef.shape[1], real), activation if k < len(coefs) - 1 else out_activation
         source, rows = rows, np.empty((count, lanes.size), real)
         coef, intercept = np.ascontiguousarray(coef, real), np.ascontiguousarray(intercepts[k], real)
-        if not direct.apply_layer(source, coef, intercept, ACTIVATIONS[kind], lanes, rows):
+        edge = np.empty(len(coef) * CACHE_LINE // real.itemsize + lanes.size, real)
+        if not direct.apply_layer(product, source, coef, intercept, ACTIVATIONS[kind], lanes, edge, rows):
             assert_all_finite(X, input_name="X")
     return rows[:, : coef.shape[1]]

@@ -208,7 +208,6 @@ class Passes(ABC):
 
     def _worker(self, index: int, barrier: Any, output: Rows) -> Worker:
         real, job, data = self.real, self.job, self.data
-        product = Product(real, **{name: Operand(real) for name in ("left", "right", "start", "out")})
         objective = Objective(
             real,
             activation=ACTIVATIONS[job.out_activation],
@@ -226,11 +225,8 @@ class Passes(ABC):
                 if (value := getattr(data, name)) is not None
             },
         )
-        product.masks = self.zeros(products.MASKS, np.int64)
-        product.counting = _COUNTING
-        _attach(product, function=products.run_product, dense=products.run_dense, sparse=products.run_sparse)
         _attach(objective, function=losses.run_scoring if self.learns else losses.run_predicting)
-        worker = Worker(real, index=index, barrier=barrier, product=product, objective=objective)
+        worker = Worker(real, index=index, barrier=barrier, product=new_product(real), objective=objective)
         worker.zeros, worker.ones = np.zeros(self.width, real), np.ones(1, real)
         if job.descent is not None:
             negligible = 1e3 * math.sqrt(np.finfo(real).tiny)
@@ -286,6 +282,14 @@ class Passes(ABC):
     def predict(self, samples: np.ndarray | None = None) -> np.ndarray:
         self.run(np.arange(self.data.samples) if samples is None else samples)
         return self.predictions[self.data.outputs_of(samples)]
+
+
+def new_product(real: np.dtype) -> Product:
+    """What one thread needs to multiply matrices."""
+    product = Product(real, **{name: Operand(real) for name in ("left", "right", "start", "out")})
+    product.masks, product.counting = aligned_zeros(products.MASKS, np.int64), _COUNTING
+    _attach(product, function=products.run_product, dense=products.run_dense, sparse=products.run_sparse)
+    return product
 
 
 def _attach(bundle: Any, **routines: Callable[[Any, int], None]) -> None:

@@ -1,33 +1,68 @@
 """A layer on a few rows, straight from plain arrays, where laying the weights out would take longer than using them."""
 
+from typing import Any
+
 import numpy as np
+from numba.core import cgutils
+from numba.extending import intrinsic
 
-from ..jit import kernel
-from ..lanes import fma, loader, store
+from ..bundle import Reals, Span
+from ..jit import inner, kernel
+from ..lanes import bits, splat, store
 from .losses import respond
-from .strips import load_strip, strip_width
+from .products import multiply, plain
+from .strips import View, load_strip, strip_width
+from .structures import Product
 
-_load_one = loader(1)
+
+@intrinsic
+def _span(typing: Any, array: Any) -> Any:
+    """All of a contiguous array."""
+
+    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+        given = context.make_array(array)(context, builder, arguments[0])
+        return cgutils.make_anonymous_struct(builder, [given.data, given.nitems])
+
+    return Span(array.dtype)(array), lower
+
+
+@inner
+def _pad(coef: np.ndarray, first: int, edge: Reals) -> None:
+    """Copy the units from `first` on, which are less than a strip."""
+    for k in range(len(coef)):
+        store(edge, k * strip_width(edge), splat(load_strip(edge, 0), 0))
+        for unit in range(first, coef.shape[1]):
+            edge[k * strip_width(edge) + unit - first] = coef[k, unit]
 
 
 @kernel
 def apply_layer(
-    source: np.ndarray, coef: np.ndarray, intercept: np.ndarray, activation: int, is_unit: np.ndarray, out: np.ndarray
+    product: Product,
+    source: np.ndarray,
+    coef: np.ndarray,
+    intercept: np.ndarray,
+    activation: int,
+    is_unit: np.ndarray,
+    edge: np.ndarray,
+    out: np.ndarray,
 ) -> bool:
-    """Fill `out`, whose rows are whole strips. Return whether the source is finite."""
-    (inputs, units), width, poison = coef.shape, strip_width(coef), 0.0
-    whole = units - units % width
-    for row in range(len(source)):
-        at = row * is_unit.size
-        for unit in range(is_unit.size):
-            out[row, unit] = intercept[unit] if unit < units else 0
-        for k in range(inputs):
-            x = source[row, k]
-            if x != 0:
-                poison += x * 0
-                for unit in range(0, whole, width):
-                    store(out, at + unit, fma(load_strip(coef, k * units + unit), x, load_strip(out, at + unit)))
-                for unit in range(whole, units):
-                    store(out, at + unit, fma(_load_one(coef, k * units + unit), x, _load_one(out, at + unit)))
+    """Fill `out`, whose rows are whole strips, and return whether the weighted sums were finite.
+
+    `edge` is room for a strip for each input, and one more row like those of `out`.
+    """
+    (inputs, units), (rows, stride), width = coef.shape, out.shape, strip_width(coef)
+    left, room, sums = plain(product, _span(source), 0, source.shape[1]), _span(edge), _span(out)
+    whole, biases, faults = units - units % width, inputs * width, 0
+    for unit in range(stride):
+        room[biases + unit] = intercept[unit] if unit < units else 0
+    if whole:
+        weights, shape = View(_span(coef), 0, units, width), (rows, inputs, whole // width)
+        multiply(product, View(sums, 0, stride, width), View(room, biases, 0, width), left, weights, shape)
+    if whole < units:
+        _pad(coef, whole, room)
+        weights, shape = View(room, 0, width, width), (rows, inputs, 1)
+        multiply(product, View(sums, whole, stride, width), View(room, biases + whole, 0, width), left, weights, shape)
+    for at in range(0, rows * stride, stride):
+        faults |= bits(load_strip(sums, at) * 0 == 0) ^ ((1 << width) - 1)
         respond(activation, out, at, is_unit)
-    return poison == 0
+    return faults == 0
