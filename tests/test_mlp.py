@@ -91,14 +91,16 @@ def test_any_shape_takes_the_same_step_as_scikit_learn(sizes, rows, dtype, densi
 
 @pytest.mark.parametrize(("dtype", "activation"), list(itertools.product([np.float32, np.float64], UNITS)))
 def test_the_same_weights_give_scikit_learns_outputs_for_one_row_or_many(dtype, activation):
-    wide = np.random.default_rng(1).normal(size=(120, 1100)).astype(dtype) * 3
-    ours, theirs = (model.fit(wide, CLASSES) for model in pair("classes", activation=activation, max_iter=1))
+    wide = np.random.default_rng(1).normal(size=(240, 1100)).astype(dtype) * 3
+    wide[:100, 300:] = 0
+    ours, theirs = (model.fit(wide, CLASSES.repeat(2)) for model in pair("classes", activation=activation, max_iter=1))
     ours.coefs_ = [np.asfortranarray(coef[::-1]) for coef in theirs.coefs_]
     theirs.coefs_ = [coef[::-1] for coef in theirs.coefs_]
     ours.intercepts_ = theirs.intercepts_
     together = ours.predict_proba(wide)
     np.testing.assert_allclose(together, theirs.predict_proba(wide), atol=200 * np.finfo(dtype).eps)
-    np.testing.assert_array_equal(np.vstack([ours.predict_proba(row[None]) for row in wide]), together)
+    for count in (240, 7):
+        np.testing.assert_array_equal(np.vstack(list(map(ours.predict_proba, np.array_split(wide, count)))), together)
 
 
 def test_activations_run_from_the_input_to_the_output():
@@ -147,7 +149,7 @@ def test_yin_yang_reaches_96_percent():
 
 
 @pytest.mark.parametrize("solver", ["adam", "sgd", "lbfgs"])
-def test_masked_connections_stay_out(solver):
+def test_masked_connections_stay_out(solver, tmp_path):
     masks = [np.random.default_rng(0).random((7, 20)) < 0.4, None, scipy.sparse.eye(9, 3)]
     model = pair("classes", solver=solver, warm_start=True)[0].fit(X, CLASSES)
     before = model.coefs_
@@ -156,6 +158,10 @@ def test_masked_connections_stay_out(solver):
         np.testing.assert_array_equal(found[0] != 0, masks[0])
         np.testing.assert_array_equal(found[2] != 0, masks[2].toarray())
     assert (model.coefs_[0] != before[0]).all()
+    fnn.save(model, tmp_path / "masked.h5")
+    np.testing.assert_array_equal(
+        weights(fnn.load(tmp_path / "masked.h5").fit(X, CLASSES)), weights(model.fit(X, CLASSES))
+    )
 
 
 def test_a_samples_weight_counts_like_repeats_even_online():
@@ -186,7 +192,13 @@ def test_frames_keep_their_column_names_and_labels_their_text():
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize(
     "model",
-    [fnn.MLPClassifier(max_iter=100), fnn.MLPRegressor(solver="lbfgs", max_iter=30), fnn.MLPRegressor()],
+    [
+        fnn.MLPClassifier(max_iter=100),
+        fnn.MLPRegressor(solver="lbfgs", max_iter=30),
+        fnn.MLPRegressor(),
+        fnn.RateEncoder(),
+        fnn.LatencyEncoder(),
+    ],
     ids=repr,
 )
 def test_scikit_learns_contract(model):

@@ -4,6 +4,7 @@ import os
 import pickle
 import signal
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -79,6 +80,19 @@ def test_a_stored_model_predicts_and_goes_on_the_same(case, options, tmp_path):
         np.testing.assert_array_equal(outputs(copy, X), before)
         np.testing.assert_array_equal(weights(copy.fit(X, y)), weights(model))
         assert (copy.loss_curve_, copy.validation_scores_) == (model.loss_curve_, model.validation_scores_)
+
+
+@pytest.mark.parametrize("name", ["mlp", "elman", "spiking"])
+def test_a_model_of_format_1_opens_whole(name):
+    folder = Path(__file__).parents[1] / "data"
+    model, kept = fnn.load(folder / f"model_v1_{name}.h5"), np.load(folder / "model_v1.npz")
+    X, y = kept[f"{name}_X"], kept[f"{name}_y"]
+    assert (model.hidden_layer_sizes, model.n_iter_no_change, model.warm_start) == ((5,), np.inf, True)
+    np.testing.assert_array_equal(weights(model), kept[f"{name}_weights"])
+    np.testing.assert_array_equal([model.loss_curve_, model.validation_scores_], kept[f"{name}_history"])
+    assert model.score(X, y) == pytest.approx(kept[f"{name}_score"])
+    # This needs the optimiser's moments, the shuffling generator, the validation split and any masks.
+    np.testing.assert_allclose(model.fit(X, y).loss_curve_, kept[f"{name}_continued"])
 
 
 def test_early_stopping_ends_with_the_best_weights(case):

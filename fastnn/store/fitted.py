@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 import h5py
+import numpy as np
 
 from . import formats, tree
 
@@ -22,7 +23,15 @@ def save(model: Any, path: str | os.PathLike[str], *, overwrite: bool = False) -
         )
     with formats.creating(path, formats.MODEL, overwrite) as file:
         file.attrs["estimator"] = name
-        tree.write(file.create_group("state"), vars(model), f"This {name}")
+        tree.write(file.create_group("state"), _plain(vars(model)), f"This {name}")
+
+
+def _plain(state: dict[str, Any]) -> dict[str, Any]:
+    """Masks may be sparse matrices or frames, which are kept as arrays."""
+    if isinstance(masks := state.get("masks"), list | tuple):
+        dense = [mask.toarray() if hasattr(mask, "toarray") else mask for mask in masks]
+        return state | {"masks": [None if mask is None else np.asarray(mask) for mask in dense]}
+    return state
 
 
 def read_model(file: h5py.File) -> Any:

@@ -69,6 +69,11 @@ class RateEncoder(_Encoder):
             np.less(random.random(part.shape, np.float32), chances.astype(np.float32), out=part)
         return raster
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.non_deterministic = True  # a sample's spikes depend on its place among the others
+        return tags
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class LatencyEncoder(_Encoder):
