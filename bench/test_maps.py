@@ -16,8 +16,8 @@ def images(full):
     return fashion.load()[0] if full else datasets.load_digits().data.astype(np.float32)
 
 
-def blobs(full):
-    return datasets.make_blobs(1_000_000 if full else 2000, 6, centers=20, random_state=0)[0].astype(np.float32)
+def blobs(full, count=1_000_000, features=6):
+    return datasets.make_blobs(count if full else 2000, features, centers=20, random_state=0)[0].astype(np.float32)
 
 
 def trained(rows, side):
@@ -33,6 +33,8 @@ SEARCHES = {
     "winners-784, noise": (images, noise, 32, 1),
     "winners-6": (blobs, trained, 50, 2),
     "winners-6, noise": (blobs, noise, 50, 1),
+    "20 features": (lambda full: blobs(full, 200_000, 20), trained, 30, 2),
+    "20 features, noise": (lambda full: blobs(full, 200_000, 20), noise, 30, 1),
     "winners-6, 200x200": (lambda full: blobs(full)[:100_000], trained, 200, 2),
 }
 

@@ -112,6 +112,20 @@ def test_it_prunes_where_that_helps_and_is_exact_far_from_the_origin(features, n
     np.testing.assert_array_equal(fnn.winners(rows, codebook), cdist(rows, codebook).argmin(axis=1))
 
 
+@pytest.mark.parametrize("kind", ["noise", "ties", "far clusters"])
+def test_it_is_exact_where_the_tree_rules_nothing_out(kind):
+    random = np.random.default_rng(0)
+    points = random.integers(0, 3, (3301, 20)) if kind == "ties" else random.normal(size=(3301, 20))
+    if kind == "far clusters":  # products then lose most digits of the distances within a cluster
+        points[::9] += 3000
+    points[5] = 1e37 if kind == "noise" else points[5]
+    rows, codebook = np.split(points.astype(np.float32), [3000])
+    assert isinstance(search.Search(codebook, rows, "euclidean", 1)._screen, TreeScreen)
+    order = cdist(rows, codebook).argsort(axis=1, kind="stable")
+    np.testing.assert_array_equal(fnn.winners(rows, codebook), order[:, 0])
+    np.testing.assert_array_equal(fnn.winners(rows, codebook, runner_up=True), order[:, :2])
+
+
 @pytest.mark.parametrize("features", [4, 100])
 def test_threads_change_nothing(features, monkeypatch):
     monkeypatch.setattr(machine, "usable_cores", lambda: 64)

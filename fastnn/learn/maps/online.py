@@ -40,7 +40,8 @@ def learn_rows(
     is_far = ((low > 0) & (high / 2 <= low)) | ((high < 0) & (low / 2 >= high))
     origin = np.ldexp(low * (is_far & (metric != "cosine")), exponent)
     placed = (np.ldexp(rows, exponent, dtype=np.result_type(rows, real)) - origin).astype(real, order="C", copy=False)
-    threads = max(1, min(machine.thread_count(settings.threads), weights.size // _WEIGHTS_PER_THREAD, count // WIDE))
+    useful = min(weights.size // _WEIGHTS_PER_THREAD, count // WIDE)
+    threads = min(machine.thread_count(settings.threads), useful) if useful > 1 else 1
     course = _course(panels(np.ldexp(weights, exponent) - origin, real), settings.lattice, threads)
     course.metric, course.gaussian = METRICS[metric], int(settings.gaussian)
     distances, step = np.empty(len(rows)), max(1, _WEIGHTS_PER_CALL // (count * (features + 8)))

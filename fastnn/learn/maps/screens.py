@@ -13,7 +13,7 @@ import numpy as np
 from fastnn_kernels.bundle import aligned_zeros
 from fastnn_kernels.maps import bounds, packets
 from fastnn_kernels.maps.judge import COSINE, MANHATTAN, ROUNDING, Contest
-from fastnn_kernels.maps.tree import FAR_AWAY, GROUP, Tree, grow
+from fastnn_kernels.maps.tree import FAR_AWAY, LONG_GROUP, Tree, grow
 from fastnn_kernels.maps.wide import WIDE
 
 from .algebra import dominant_subspace, panels, serial_blas, spaced, unit_rows
@@ -55,7 +55,8 @@ class TreeScreen:
             _SINGLE,
             points=np.empty(count * features, np.float32),
             order=np.empty(count, np.int32),
-            ordered=np.full((count + GROUP) * features, FAR_AWAY, np.float32),
+            ordered=np.full((count + LONG_GROUP) * features, FAR_AWAY, np.float32),
+            halves=np.full(count + LONG_GROUP, np.inf, np.float32),
             features=features,
             depth=depth,
             low=np.empty(features << depth + 1, np.float32),
@@ -171,7 +172,7 @@ def best_bounds(field: Contest, rows: int, trial: Trial, threads: int | None) ->
     rank = min(32, max(8, features // 32 * 8))
     while 2 * rank <= min(features, count):
         preparation = 1e6 + features * rank * (count / 8 + 12 * rank)
-        if (least - BoundScreen.cost_of(count, features, rank)) * rows < 4 * preparation:
+        if (least - BoundScreen.cost_of(count, features, rank)) * rows < 2.5 * preparation:
             break
         if best is None and _is_noise(field):
             break

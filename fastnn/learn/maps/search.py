@@ -14,7 +14,10 @@ from .rows import check_rows, present_values, readable, real_type, share_out, ta
 from .screens import CYCLE, BoundScreen, TreeScreen, best_bounds, offer_cost
 
 METRICS = {"euclidean": judge.EUCLIDEAN, "manhattan": judge.MANHATTAN, "cosine": judge.COSINE}
-_FEW_FEATURES = 32
+_FEW_FEATURES = 64
+_ROWS_PER_FEATURE = 64
+"""With fewer rows, growing a tree of more than `_SMALL_TREE` values takes longer than it saves."""
+_SMALL_TREE = 8000
 _MOST_SCREENED_FEATURES = 100_000
 """With more, the rounding of float32 sums rules little out."""
 _FEW_ROWS = 12
@@ -92,7 +95,8 @@ class Search:
         tree_cost, bound_cost = TreeScreen.cost_of(count, features), BoundScreen.cost_of(count, features, None)
         if self._judging_cost < min(tree_cost, bound_cost):
             return None
-        if field.metric == judge.MANHATTAN or features <= _FEW_FEATURES or tree_cost < 0.7 * bound_cost:
+        tree_pays = len(rows) >= _ROWS_PER_FEATURE * features or field.codebook.size <= _SMALL_TREE
+        if field.metric == judge.MANHATTAN or (tree_pays and features <= _FEW_FEATURES) or tree_cost < 0.7 * bound_cost:
             return TreeScreen(field, len(rows), gaps=False)
 
         def trial(screen: BoundScreen, count: int) -> float:

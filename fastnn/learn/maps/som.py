@@ -193,6 +193,11 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if isinstance(X, np.ma.MaskedArray):
             X = table(X, "X")
         is_plain = isinstance(X, np.ndarray) and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"
+        if is_plain and not hasattr(self, "feature_names_in_"):  # scikit-learn's checks outlast a small map's epochs
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            if self.n_features_in_ == X.shape[1]:
+                return np.asarray(X)
         return table(validate_data(self, X, reset=reset, skip_check_array=is_plain, ensure_all_finite=False), "X")
 
     def _find(self, X: Any, places: int, wants_distances: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,8 @@
 
 Rows are sorted by the leaf that they fall in, so that a packet of neighbours needs nearly the same leaves, and walks
 the tree as one. Distances are sums over differences, whose rounding error is relative. A row whose two nearest nodes
-are too close to call walks again, and offers all within reach to the judge.
+are too close to call walks again, and offers all within reach to the judge. Where the boxes rule little out, a packet
+skips them and ranks every node by products, which take half the arithmetic.
 """
 
 import math
@@ -16,10 +17,10 @@ from ..intrinsics import lowest_set_bit
 from ..jit import inner, kernel
 from ..lanes import bits, fma, select, splat, store
 from .judge import ROUNDING, TOO_FAR, Contest, add_term, enter, offer, stretch
-from .tree import GROUP, Tree, first_of
+from .tree import GROUP, LONG_GROUP, Tree, first_of
 from .wide import WIDE, load_wide
 
-_PACKETS_PER_TRY = 16
+_PACKETS_PER_TRY = 32
 _USELESS = 0.75
 _SHALLOW = 4
 _PROMISING_LEAVES = 6
@@ -185,6 +186,35 @@ def _two_nearest(tree: Tree, walk: Walk, usable: Any, blur: Any, places: int, ma
 
 
 @inner
+def _two_nearest_of_all(tree: Tree, walk: Walk, squares: Any, blur: Any, places: int) -> Any:
+    """As `_two_nearest`, by |w|^2 / 2 - x.w. The second distance is a lower bound."""
+    packet, points, halves, features = walk.packet, tree.ordered, tree.halves, tree.features
+    nearest = load_wide(walk.nearest, 0)
+    best = second = splat(blur, math.inf)
+    for first in range(0, tree.order.size, LONG_GROUP):
+        a, b = splat(blur, halves[first]), splat(blur, halves[first + 1])
+        c, d = splat(blur, halves[first + 2]), splat(blur, halves[first + 3])
+        e, f = splat(blur, halves[first + 4]), splat(blur, halves[first + 5])
+        for axis in range(features):
+            x, at = -load_wide(packet, axis * WIDE), first * features + axis
+            a, b = fma(x, points[at], a), fma(x, points[at + features], b)
+            c, d = fma(x, points[at + 2 * features], c), fma(x, points[at + 3 * features], d)
+            e, f = fma(x, points[at + 4 * features], e), fma(x, points[at + 5 * features], f)
+        best, second, nearest = _keep(a, first, best, second, nearest)
+        best, second, nearest = _keep(b, first + 1, best, second, nearest)
+        best, second, nearest = _keep(c, first + 2, best, second, nearest)
+        best, second, nearest = _keep(d, first + 3, best, second, nearest)
+        best, second, nearest = _keep(e, first + 4, best, second, nearest)
+        best, second, nearest = _keep(f, first + 5, best, second, nearest)
+    store(walk.nearest, 0, nearest)
+    # A squared distance D is out by at most slack (|x| + |w|)^2, which is at most slack (8 |x|^2 + 2 D).
+    slack = 1.2 * ROUNDING * (features + 6)
+    farthest = fma(best if places == 1 else second, 2, squares * (1 + 8 * slack)) + blur * blur
+    reach = _reach(farthest * (1 + 4 * slack), blur, features, False)
+    return fma(second, 2, squares * (1 - 8 * slack)) * (1 - 2 * slack), select(squares < TOO_FAR, reach, -1)
+
+
+@inner
 def _offer_within(
     contest: Contest, tree: Tree, walk: Walk, first_row: int, reach: Any, manhattan: bool, gaps: bool
 ) -> None:
@@ -206,7 +236,7 @@ def _offer_within(
 @inner
 def _screen(contest: Contest, tree: Tree, walk: Walk, manhattan: bool, gaps: bool) -> None:
     _sort_rows(contest, tree, walk)
-    queue, places = walk.queue, contest.places
+    queue, places, is_useless = walk.queue, contest.places, False
     for first in range(0, queue.size, WIDE):
         count = min(WIDE, queue.size - first)
         _fill(contest, walk, first)
@@ -214,11 +244,14 @@ def _screen(contest: Contest, tree: Tree, walk: Walk, manhattan: bool, gaps: boo
         usable = sizes < TOO_FAR
         blur = fma(sizes if manhattan else maths.sqrt(sizes), 8 * ROUNDING, math.sqrt(contest.floor))
         if first % (_PACKETS_PER_TRY * WIDE) == 0:
-            walk.depth = tree.depth
+            walk.depth, is_useless = tree.depth, False
         elif walk.visits > _USELESS * (1 << walk.depth):  # the boxes cost more than they save
-            walk.depth = min(walk.depth, _SHALLOW)
+            walk.depth, is_useless = min(walk.depth, _SHALLOW), True
         walk.home = walk.leaves[queue[first + count // 2]] >> tree.depth - walk.depth
-        second, reach = _two_nearest(tree, walk, usable, blur, places, manhattan, gaps)
+        if is_useless and not manhattan and not gaps:
+            second, reach = _two_nearest_of_all(tree, walk, sizes, blur, places)
+        else:
+            second, reach = _two_nearest(tree, walk, usable, blur, places, manhattan, gaps)
         settled = bits(usable & (second > reach))
         for lane in range(count):
             row = _index(queue, first + lane)
@@ -229,7 +262,7 @@ def _screen(contest: Contest, tree: Tree, walk: Walk, manhattan: bool, gaps: boo
                 offer(contest, row, _index(tree.order, walk.nearest[lane]))
             else:
                 contest.nodes[row] = tree.order[walk.nearest[lane]]
-        if bits(second <= reach):
+        if bits(usable & (second <= reach)):
             _offer_within(contest, tree, walk, first, select(second <= reach, reach, -1), manhattan, gaps)
 
 

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from ..bundle import Bundle, Float32s, Int32s
 from ..jit import inner, kernel
 from .judge import Contest, stretch
@@ -10,6 +12,8 @@ FAR_AWAY = 1e34
 _FARTHEST_POINT = 1e6
 GROUP = 4
 """Nodes are compared in groups of this many, so every branch begins at a multiple of it."""
+LONG_GROUP = 6
+"""Or of this many, where branches are ignored."""
 
 
 class Tree(Bundle):
@@ -18,6 +22,8 @@ class Tree(Bundle):
     order: Int32s
     ordered: Float32s
     """The points in that order, and more that are FAR_AWAY to fill the last group."""
+    halves: Float32s
+    """Half the squared length of each of those."""
     features: int
     depth: int
     low: Float32s
@@ -103,7 +109,9 @@ def grow(tree: Tree, contest: Contest) -> bool:
                 tree.axis[branch], tree.cut[branch] = axis, tree.points[tree.order[middle] * tree.features + axis]
     points, ordered, features = tree.points, tree.ordered, tree.features
     for position in range(tree.order.size):
-        start = tree.order[position] * features
+        start, square = tree.order[position] * features, 0.0
         for axis in range(features):
             ordered[position * features + axis] = points[start + axis]
+            square += np.float64(points[start + axis]) * points[start + axis]
+        tree.halves[position] = square / 2
     return True
