@@ -3,6 +3,7 @@
 import itertools
 import pickle
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -240,6 +241,19 @@ def test_a_saved_map_goes_on_as_the_original_does(algorithm, tmp_path):
     for copy in copies:
         np.testing.assert_equal(vars(copy), vars(som))
         np.testing.assert_array_equal(copy.u_matrix(), som.u_matrix())
+
+
+def test_a_map_of_the_first_format_opens_whole():
+    data = Path(__file__).parents[1] / "data"
+    som, expected = fnn.load(data / "som_v1.h5"), dict(np.load(data / "som_v1.npz"))
+    made = fnn.SOM((4, 5), grid="hexagonal", toroidal=True, max_iter=3, random_state=1)
+    assert (som.get_params(), som.n_iter_, list(som.feature_names_in_)) == (made.get_params(), 3, ["a", "b", "é"])
+    for name in ("weights_", "labels_", "loss_curve_", "sigma_curve_"):
+        np.testing.assert_array_equal(getattr(som, name), expected[name])
+    X = pd.DataFrame(expected["rows"], columns=som.feature_names_in_)
+    np.testing.assert_array_equal(som.predict(X), expected["labels_"])
+    np.testing.assert_allclose(som.u_matrix(), expected["u_matrix"])
+    np.testing.assert_allclose(som.partial_fit(X[:10]).weights_, expected["continued"])
 
 
 def test_hits_and_labels_are_counted_by_node():

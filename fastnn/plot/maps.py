@@ -26,14 +26,16 @@ _MOST_SHAPES = 5000
 
 def node_values(som: "SOM", values: Any, *, label: str = "", cmap: Any = "viridis", ax: Axes | None = None) -> Axes:
     """Any number for each node, as (rows, columns) or flat. Masked and missing ones are grey."""
-    shape, values = _fitted(som).weights_.shape[:2], np.ma.masked_invalid(np.ma.asarray(values, float))
+    shape, is_whole = _fitted(som).weights_.shape[:2], np.asarray(values).dtype.kind in "biu"
+    values = np.ma.masked_invalid(np.ma.asarray(values, float))
     if values.shape not in (shape, (shape[0] * shape[1],)):
         raise ValueError(f"values has shape {values.shape}; for this map it must be {shape}.")
     ax = axes_for(ax)
     cells = _draw_cells(som, ax, array=values.ravel(), cmap=mpl.colormaps.get_cmap(cmap).with_extremes(bad=_EMPTY))
-    is_wide = shape[1] > 2 * shape[0]
-    side = {"location": "bottom", "shrink": 0.6} if is_wide else {"cax": ax.inset_axes((1.03, 0, 0.04, 1))}
-    ax.figure.colorbar(cells, ax=ax, label=literal(label), **side)
+    is_wide, gap = shape[1] > 2 * shape[0], 0.035 * max(shape) / shape[1]
+    side = {"location": "bottom", "shrink": 0.6} if is_wide else {"cax": ax.inset_axes((1 + gap, 0, gap, 1))}
+    ticks = MaxNLocator(6, integer=True, min_n_ticks=1) if is_whole else None
+    ax.figure.colorbar(cells, ax=ax, label=literal(label), ticks=ticks, **side)
     return ax
 
 
@@ -94,7 +96,8 @@ def _draw_cells(som: "SOM", ax: Axes, **colours: Any) -> PolyCollection:
     (left, top), (right, bottom) = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
     ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", frame_on=False)
     for axis, places in ((ax.xaxis, positions[0, :, 0]), (ax.yaxis, positions[:, 0, 1])):
-        ticks = MaxNLocator(5, integer=True, min_n_ticks=1).tick_values(0, len(places) - 1)
+        bins = max(1, round(5 * len(places) / max(positions.shape[:2])))
+        ticks = MaxNLocator(bins, integer=True, min_n_ticks=1).tick_values(0, len(places) - 1)
         shown = [int(tick) for tick in ticks if 0 <= tick < len(places)]
         axis.set_ticks(places[shown], list(map(str, shown)))
     ax.tick_params(length=0)
