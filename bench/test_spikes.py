@@ -66,6 +66,8 @@ WORKLOADS = {
     "4 trains, 10,000 s": (4, 10_000_000, [name for name in EVERYTHING if name not in SLOW_IN_PEERS]),
     "2,000 trains, 10 s": (2000, 10_000, ["correlation", "wide correlation", "CV", "counts", "PSTH", "Poisson"]),
 }
+ROUNDS, PATIENCE = 101, 0.3
+"""As for the peers: so many rounds, or as many as fit in these seconds."""
 AS_ARRAY = {
     "correlograms": lambda counts: counts[np.triu_indices(len(counts), 1)],
     "intervals": np.concatenate,
@@ -103,15 +105,15 @@ def test_measures(workload, benchmark, full, peers, report, tmp_path):
     # pynapple pads the signal for spikes near its ends, and fastnn leaves them out: with zeros there, the sums agree.
     signal, trains = np.pad(random.normal(size=stop - 200), 100), fnn.SpikeTrains.from_arrays(arrays, stop=stop)
 
-    def time_once(name):
+    def median_of(name):
         """Like the peers, fastnn gets an array for each train. New trains have kept nothing from an earlier call."""
-        fresh = fnn.SpikeTrains.from_arrays(arrays, stop=stop)
-        return seconds(lambda: EVERYTHING[name](fresh, signal))
+        work, times = EVERYTHING[name], []
+        work(trains, signal)  # compiles
+        while len(times) < (ROUNDS if full else 1) and sum(times) < PATIENCE:
+            times.append(seconds(functools.partial(work, fnn.SpikeTrains.from_arrays(arrays, stop=stop), signal)))
+        return statistics.median(times)
 
-    def time_all():
-        return {name: statistics.median(time_once(name) for _ in range(9 if full else 1)) for name in measures}
-
-    ours = benchmark.pedantic(time_all)
+    ours = benchmark.pedantic(lambda: {name: median_of(name) for name in measures})
     assert trains.rates().mean() == pytest.approx(10, rel=0.3)
     given = {"times": np.concatenate(arrays), "counts": trains.counts(), "signal": signal, "events": events(trains)}
     np.savez(tmp_path / "trains.npz", stop=stop, **given)

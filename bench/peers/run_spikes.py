@@ -13,8 +13,8 @@ import numpy as np
 
 from spike_measures import GENERATORS, MEASURES, Inputs, as_array, in_ms
 
-ROUNDS = 5
-PATIENCE = 0.5
+ROUNDS = 101
+PATIENCE = 0.3
 
 
 def timed(work, inputs):

@@ -21,6 +21,8 @@ _SECONDS_PER_DENSE_PRODUCT = 2e-11
 _SECONDS_PER_DENSE_COUNT = 5e-10
 _DENSE_COUNTS_AT_ONCE = 2**18
 _FEWEST_DENSE_BINS = 128
+_MOST_BINS_TO_MULTIPLY_TWICE = 200
+"""With so few, working out both halves of a symmetric matrix is quicker than mirroring one."""
 _CELLS_TO_SPARE = 2**16
 """With more bins than this, and few spikes for them, several bins share a cell, so that memory follows the spikes."""
 
@@ -85,14 +87,18 @@ def _multiply_dense(rows: SpikeTrains, columns: SpikeTrains, bins: Bins, out: np
             kernels.tabulate(spikes, bins, cursors, first, counts)
             yield counts.T
 
-    if rows is columns:
+    if rows is columns and bins.count > _MOST_BINS_TO_MULTIPLY_TWICE:
         for table in tables(rows):
             blas.dsyrk(1.0, table, 1.0, out.T, trans=True, overwrite_c=True)
         kernels.add_transpose(out)
         np.fill_diagonal(out, out.diagonal() / 2)
     else:
-        for own, others in zip(tables(rows), tables(columns), strict=True):
-            blas.dgemm(1.0, others, own, 1.0, out.T, trans_a=True, overwrite_c=True)
+        own_tables = tables(rows)
+        both = (
+            ((each, each) for each in own_tables) if rows is columns else zip(own_tables, tables(columns), strict=True)
+        )
+        for k, (own, others) in enumerate(both):
+            blas.dgemm(1.0, others, own, float(k > 0), out.T, trans_a=True, overwrite_c=True)
 
 
 def _scales(trains: SpikeTrains, bins: Bins) -> np.ndarray:
