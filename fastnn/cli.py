@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from . import checks, show, zoo
+from .engine.ranks import ALONE, launched
 from .model.network import Network
 from .spikes.trains import SpikeTrains
 from .store.run import Run
@@ -24,16 +25,22 @@ _INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+    options = _parser().parse_args(arguments, argparse.Namespace(ranks=ALONE))
+
+    def tell(message: object, *_: object, **__: object) -> None:
+        if options.ranks.is_first:
+            print(f"fastnn: {message}", *getattr(message, "__notes__", ()), file=sys.stderr)
+
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(f"fastnn: {message}", file=sys.stderr)
+        options.ranks = launched() if options.command in (_run, _bench) else ALONE
+        with warnings.catch_warnings(), options.ranks.together("fastnn"):
+            warnings.showwarning = tell
             options.command(options)
     except (ValueError, TypeError, OSError, MemoryError, FloatingPointError) as error:
-        print(f"fastnn: {error}", file=sys.stderr)
+        tell(error)
         return 1
     except KeyboardInterrupt:
-        print("fastnn: interrupted", file=sys.stderr)
+        tell("interrupted")
         return _INTERRUPTED
     return 0
 
@@ -111,9 +118,13 @@ def _run(options: argparse.Namespace) -> None:
     if malformed := [note for note in options.metadata if "=" not in note]:
         raise ValueError(f"--metadata {malformed[0]} must have the form KEY=TEXT.")
     metadata = dict(note.split("=", 1) for note in options.metadata)
-    job = Job(network, options.store, options.checkpoint, options.overwrite, options.threads, metadata)
+    job = Job(
+        network, options.store, options.checkpoint, options.overwrite, options.threads, metadata, options.ranks.comm
+    )
     _check_plot(options, options.overwrite or options.resume)
-    _report(job.run(options.duration, options.checkpoint_seconds, options.resume), options)
+    run = job.run(options.duration, options.checkpoint_seconds, options.resume)
+    if options.ranks.is_first:
+        _report(run, options)
 
 
 def _repair(options: argparse.Namespace) -> None:
@@ -157,19 +168,25 @@ def _measure(options: argparse.Namespace, threads: int | None) -> dict[str, Any]
     from .measure import measure
 
     repeats = checks.whole(options.repeats, "repeats", low=1)
-    measured = measure(_network(options), options.duration, options.warm_up, threads, repeats)
+    measured = measure(_network(options), options.duration, options.warm_up, threads, repeats, options.ranks)
     return {"network": options.network, **dataclasses.asdict(measured)}
 
 
 def _bench(options: argparse.Namespace) -> None:
     results = []
     for threads in options.threads:
+        if options.ranks.count > 1:
+            results.append(_measure(options, threads))
+            continue
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:  # a new process has its own peak
             results.append(process.submit(_measure, options, threads).result())
+    if not options.ranks.is_first:
+        return
     if options.json:
         print(json.dumps(results, indent=2))
         return
     columns = {
+        "Ranks": "{ranks}",
         "Threads": "{threads}",
         "Build (s)": "{build_seconds:.2f}",
         "Compile (s)": "{compile_seconds:.2f}",

@@ -19,11 +19,12 @@ class DeferredInterrupt:
 
     def __init__(self) -> None:
         self._handlers: dict[int, Any] = {}
-        self._received: list[int] = []
+        self.received: list[int] = []
+        """The numbers of the signals."""
 
     @property
     def requested(self) -> bool:
-        return bool(self._received)
+        return bool(self.received)
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
@@ -34,12 +35,12 @@ class DeferredInterrupt:
         return self
 
     def _note(self, number: int, frame: object) -> None:
-        self._received.append(number)
+        self.received.append(number)
 
     def __exit__(self, *error: object) -> None:
         for number, handler in self._handlers.items():
             signal.signal(number, handler)
-        for number in dict.fromkeys(self._received):
+        for number in dict.fromkeys(self.received):
             handler = self._handlers[number]
             (handler if callable(handler) else _exit)(number, None)
 

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from . import checks
 from .engine.simulator import Simulator
@@ -20,6 +21,7 @@ class Job:
     overwrite: bool
     threads: int | None
     metadata: dict[str, str]
+    comm: Any = None
 
     def run(self, duration: float, checkpoint_seconds: float, resume: bool) -> Run:
         """Up to `duration` ms in all."""
@@ -34,8 +36,8 @@ class Job:
             run = stored
         else:
             if resume and checkpoint and checkpoint.exists():
-                options = {"store": self.store, "overwrite": self.overwrite, "threads": self.threads}
-                sim = Simulator.resume(checkpoint, network=self.network, **options)  # type: ignore[arg-type]
+                options = {"store": self.store, "overwrite": self.overwrite, "threads": self.threads, "comm": self.comm}
+                sim = Simulator.resume(checkpoint, network=self.network, **options)
             else:
                 sim = self._from_the_start(checkpoint, stored)
             left = clock.time(max(steps - clock.steps(sim.time, "time"), 0))
@@ -70,9 +72,8 @@ class Job:
                 if checks.path(self.store) == checks.path(checkpoint):
                     raise ValueError(f"--checkpoint {checkpoint} is also the store; give it a name of its own.")
             checks.new_file(checkpoint, self.overwrite, "--overwrite")
-        sim = Simulator(
-            self.network, store=self.store, overwrite=overwrite, threads=self.threads, metadata=self.metadata
-        )
+        options: dict[str, Any] = {"threads": self.threads, "metadata": self.metadata, "comm": self.comm}
+        sim = Simulator(self.network, store=self.store, overwrite=overwrite, **options)
         if checkpoint:
             checkpoint.unlink(missing_ok=True)  # it belongs to the run that was replaced
         return sim

@@ -23,8 +23,12 @@ def _limit(name: str) -> list[int]:
         return []
 
 
+def allowed_cores() -> set[int]:
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+
+
 def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(allowed_cores())
     quota = _limit("cpu.max")
     allowed = [math.ceil(quota[0] / quota[1])] if quota else []
     # joblib sets this in its workers, so that they share the cores.

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 
+from .engine.ranks import ALONE, Ranks
 from .engine.simulator import Simulator
 from .model.network import Network
 from .store.run import Run
@@ -15,6 +16,7 @@ from .store.run import Run
 
 @dataclass(frozen=True)
 class Measurement:
+    ranks: int
     threads: int
     neurons: int
     synapses: int
@@ -23,6 +25,7 @@ class Measurement:
     seconds_per_model_second: float
     events_per_second: float
     peak_memory_gb: float
+    """That of the largest rank."""
     rates_hz: dict[str, float]
 
 
@@ -46,10 +49,12 @@ def go_on(sim: Simulator, duration: float) -> Run:
     return run
 
 
-def measure(network: Network, duration: float, warm_up: float, threads: int | None, repeats: int = 1) -> Measurement:
+def measure(
+    network: Network, duration: float, warm_up: float, threads: int | None, repeats: int = 1, ranks: Ranks = ALONE
+) -> Measurement:
     """Time `duration` ms after `warm_up` ms, with the spikes read back, and take the median of the repeats."""
     network.clock.positive_steps(duration, "duration")
-    sim = Simulator(network, threads=threads)
+    sim = Simulator(network, threads=threads, comm=ranks.comm)
     before = run = sim.run(warm_up)
     seconds = []
     for _ in range(repeats):
@@ -58,6 +63,7 @@ def measure(network: Network, duration: float, warm_up: float, threads: int | No
         seconds.append(time.perf_counter() - began)
     windows = {name: trains.between(warm_up, run.time) for name, trains in run.spikes.items() if len(trains)}
     return Measurement(
+        ranks=ranks.count,
         threads=sim.threads,
         neurons=sum(run.populations.values()),
         synapses=run.synapses,
@@ -66,5 +72,5 @@ def measure(network: Network, duration: float, warm_up: float, threads: int | No
         seconds_per_model_second=statistics.median(seconds) / duration * 1000,
         events_per_second=(run.timings.synaptic_events - before.timings.synaptic_events) / sum(seconds),
         rates_hz={name: float(trains.rates().mean()) for name, trains in windows.items()},
-        peak_memory_gb=peak_memory() / 1e9,
+        peak_memory_gb=max(ranks.gather(peak_memory())) / 1e9,
     )

@@ -1,3 +1,5 @@
+import signal
+
 import matplotlib as mpl
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,6 +8,7 @@ from fastnn import machine
 from fastnn.engine import connectome, stepper
 
 mpl.use("agg")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it, as would its children
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -130,3 +130,19 @@ def whole_state(sim):
         arrays[f"{run.trial}.events"] = np.array(run.timings.synaptic_events)
     arrays |= {f"{each.name}.{name}": sim.get(each, name) for each in net.populations for name in each.variables}
     return arrays | {f"weight {each.index}": sim.synapses(each).weight for each in net.connections}
+
+
+def meddle(sim, stage):
+    """Change all that can be changed."""
+    net = sim.network
+    sim.set(net["adex"][::3], i_bias=fnn.Uniform(700, 1200), v=-60 - stage)
+    sim.set(net["noise"], rate=fnn.Uniform(0, 300))
+    sim.set(net["tabled"], rate=np.arange(20.0) * (30 + stage))
+    sim.set(net["cue"][:2], trains=fnn.SpikeTrains(sim.time + np.array([0, 0, 0.3, 9]), [0, 1, 1, 0]))
+    sim.set(net["poisson"], rate=2000 + stage)
+    sim.set(net["ramp"], values=np.linspace(0, 400 + stage, 30))
+    sim.set(net["static"], weight=fnn.Uniform(0, 30))
+    sim.set(net["cued"], weight=1.5 + stage)
+    sim.set(net["gap"], weight=fnn.Uniform(0, 2))
+    sim.set(net["graded"], weight=fnn.Normal(0, 0.5))
+    sim.set(net["learnt"], reward=0.01 * stage, learning=stage != 2)

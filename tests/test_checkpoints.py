@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import fastnn as fnn
-from networks import assert_same_bits, busy, contents, everything, one_input, plastic_net, whole_state
+from networks import assert_same_bits, busy, contents, everything, meddle, one_input, plastic_net, whole_state
 
 RULES = [
     fnn.STDP(0.3, 0.3, w_max=40),
@@ -42,22 +42,6 @@ def test_plastic_networks_resume_exactly(many_cores, tmp_path_factory, rule, del
     sim.run(80 - sim.time)
     assert_same_bits(whole_state(sim), whole_state(straight))
     assert np.ptp(sim.synapses(sim.network["learnt"]).weight) > 0
-
-
-def meddle(sim, stage):
-    """Change all that can be changed."""
-    net = sim.network
-    sim.set(net["adex"][::3], i_bias=fnn.Uniform(700, 1200), v=-60 - stage)
-    sim.set(net["noise"], rate=fnn.Uniform(0, 300))
-    sim.set(net["tabled"], rate=np.arange(20.0) * (30 + stage))
-    sim.set(net["cue"][:2], trains=fnn.SpikeTrains(sim.time + np.array([0, 0, 0.3, 9]), [0, 1, 1, 0]))
-    sim.set(net["poisson"], rate=2000 + stage)
-    sim.set(net["ramp"], values=np.linspace(0, 400 + stage, 30))
-    sim.set(net["static"], weight=fnn.Uniform(0, 30))
-    sim.set(net["cued"], weight=1.5 + stage)
-    sim.set(net["gap"], weight=fnn.Uniform(0, 2))
-    sim.set(net["graded"], weight=fnn.Normal(0, 0.5))
-    sim.set(net["learnt"], reward=0.01 * stage, learning=stage != 2)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

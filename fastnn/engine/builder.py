@@ -18,9 +18,11 @@ from .cohorts import NeuronCohort, drawn_parameters
 from .component import Component, Phase, Site
 from .connectome import Connectome, return_paths
 from .drives import DriveLayer, drive_layers
+from .graded import Publisher
 from .layout import CohortPlan, Layout
 from .neuron_inputs import neuron_inputs
 from .projections import plan_projections
+from .ranks import Ranks
 from .recorder import Buffers
 from .shares import take_over
 from .sources import PoissonCohort, ReplayCohort
@@ -31,8 +33,8 @@ from .stepper import Stepper
 class Built:
     """Everything that one simulator runs on."""
 
-    def __init__(self, network: Network, threads: int, show_progress: bool | None) -> None:
-        layout, dtype, team = Layout(network, threads), network.dtype, Team(threads)
+    def __init__(self, network: Network, threads: int, ranks: Ranks, show_progress: bool | None) -> None:
+        layout, dtype, team = Layout(network, threads, ranks), network.dtype, Team(threads)
         sizing.check_neurons(network, layout)
         returns = return_paths(network.connections)
         projections = plan_projections([*network.connections, *returns.values()], layout, network.clock)
@@ -70,6 +72,9 @@ class Built:
         self.stepper = Stepper(
             site, parts, self.buffers.spikes.log, team, sizing.step_seconds(network, layout) + 1e-7, ticks
         )
+        if ranks.count > 1:
+            self.stepper.join_ranks(each for each in helpers if isinstance(each, Publisher))
+        self._events_elsewhere = 0
 
     def _part(self, index: int) -> Part:
         synapses, staged = self.connectome.parts[index], [each for each in self._components if each.stages]
@@ -85,11 +90,24 @@ class Built:
 
     @property
     def events(self) -> int:
+        return self._own_events + self._events_elsewhere
+
+    @property
+    def _own_events(self) -> int:
         return self.stepper.events + sum([each.events for each in self.connectome.transmissions.values()])
+
+    def fault(self) -> tuple[int, int] | None:
+        """The step and slot at which a state first was not finite, on any rank. This also counts their events."""
+        if (ranks := self.site.layout.ranks).count == 1:
+            return self.stepper.fault()
+        faults, events = zip(*ranks.gather((self.stepper.fault(), self._own_events)), strict=True)
+        self._events_elsewhere = sum(events) - self._own_events
+        return min(filter(None, faults), default=None)
 
     def restart(self, kept: Collection[str]) -> None:
         self.state.restore(kept)
         self.stepper.clear()
+        self._events_elsewhere = 0
         for component in self._components:
             component.restart(kept)
 
@@ -127,7 +145,8 @@ class Built:
             take_over(shares, component.shares())
         take_over(saved["state"], self.state.shares())
         self.stepper.put_in_flight(step, np.asarray(saved["in_flight"]))
-        self.stepper.add_events(events)
+        self.stepper.add_events(events * self.site.layout.ranks.is_first)
+        self._events_elsewhere = events - self._own_events
 
 
 def _cohort(

@@ -23,8 +23,9 @@ from ..store.file import read_archive
 from ..store.memory import MemoryArchive
 from ..store.writer import FileWriter, checkpoint_tokens, create_run_file
 from .builder import Built
-from .logbook import Logbook
-from .shares import in_memory
+from .logbook import Logbook, shared_file
+from .ranks import Ranks
+from .shares import in_memory, lists_of_shares
 
 _COPIED_BYTES = 2**24
 
@@ -47,16 +48,29 @@ def write_checkpoint(path: Path, overwrite: bool, built: Built, log: Logbook, ab
         saved["store"] = [os.path.relpath(log.writer.path, path.parent), str(log.writer.path)]
     elif isinstance(archive, MemoryArchive):
         saved["recorded"] = [[archive.filled(each.place, k) for k in recordings] for each in trials]
+    ranks, shares = built.site.layout.ranks, list(lists_of_shares(saved["engine"]))
+    if not ranks.is_first:
+        for sender in range(1, ranks.count):
+            ranks.to_first(sender, shares)
+        return
     with formats.creating(path, formats.CHECKPOINT, overwrite) as file:
         about.write(file)
         tree.write(file.create_group("state"), saved, "The state")
+        for sender in range(1, ranks.count):  # in turn, so that no rank ever holds them all
+            tree.write(file.create_group(f"ranks/{sender}"), ranks.to_first(sender, shares), "The state")
 
 
 class Resumption:
     """An open checkpoint, and where the run is to go on. All that can be refused without building is refused here."""
 
-    def __init__(self, path: Path, file: h5py.File, network: Network | None, store: Any, overwrite: bool) -> None:
+    def __init__(
+        self, path: Path, file: h5py.File, network: Network | None, store: Any, overwrite: bool, ranks: Ranks
+    ) -> None:
         self._path, self._overwrite, self._saved = path, overwrite, tree.read(file["state"], lazily=True)
+        self._ranks, lists = ranks, list(lists_of_shares(self._saved["engine"]))
+        for group in file.get("ranks", {}).values():
+            for shares, more in zip(lists, tree.read(group, lazily=True), strict=True):
+                shares += more
         description, self.metadata = tree.read(file["description"]), tree.read(file["metadata"])
         if network is None:
             self.network = rebuilt(description, "Give resume the network as network=.")
@@ -64,7 +78,7 @@ class Resumption:
             self.network = matched(checks.instance(network, Network, "network", "a Network"), description, path)
         self._store = None if store is None else checks.path(store)
         self._continues_file = self._store is not None and self._run_id(self._store) is not None
-        if self._store and not self._continues_file:
+        if self._store and ranks.is_first and not self._continues_file:
             if self._store.is_file() and not overwrite:
                 raise FileExistsError(
                     f"{store} does not hold the run that {path} was taken from. "
@@ -97,25 +111,34 @@ class Resumption:
 
     def logbook(self, built: Built, header: Header, about: About, setup: tuple[float, float]) -> Logbook:
         """With the earlier recordings in place."""
-        saved, archive = self._saved, self._archive(header, about)
+        saved, ranks = self._saved, self._ranks
         with DeferredInterrupt(), contextlib.ExitStack() as stack:
-            if isinstance(archive, FileWriter):
-                archive.open(is_resuming=self._continues_file)
-                stack.callback(archive.close)
-            trials, lengths = self._trials, saved["lengths"]
-            if isinstance(archive, FileWriter) and self._continues_file:
-                archive.wind_back(saved["token"], trials, lengths, self._overwrite)
-            elif not self._copy_recordings(archive):
-                trials = [each._replace(place=0, first_step=each.steps) for each in trials[-1:] * saved["has_begun"]]
-                lengths = [0] * len(lengths)
-                for trial in trials:
-                    archive.begin_trial(trial.first_step, trial.steps)
-            elif isinstance(archive, FileWriter):
-                archive.note_checkpoint(saved["token"])
-            log = Logbook(built, archive, setup)
+            own, trials, lengths = None, self._trials, saved["lengths"]
+            if ranks.is_first or self._store is None:
+                own = self._archive(header, about)
+                if isinstance(own, FileWriter):
+                    own.open(is_resuming=self._continues_file)
+                    stack.callback(own.close)
+                trials, lengths = self._fill(own)
+            trials, lengths = ranks.from_first((trials, lengths))
+            log = Logbook(built, own if isinstance(own, MemoryArchive) else shared_file(own, ranks), setup)
             log.go_on_from(trials, saved["trial"], saved["has_begun"], saved["highest_trial"], lengths)
             log.commit(in_progress=False)
         return log
+
+    def _fill(self, archive: MemoryArchive | FileWriter) -> tuple[list[Trial], list[int]]:
+        """Return the trials that the archive then has, and the lengths of the last one's columns."""
+        saved, trials, lengths = self._saved, self._trials, self._saved["lengths"]
+        if isinstance(archive, FileWriter) and self._continues_file:
+            archive.wind_back(saved["token"], trials, lengths, self._overwrite)
+        elif not self._copy_recordings(archive):
+            trials = [each._replace(place=0, first_step=each.steps) for each in trials[-1:] * saved["has_begun"]]
+            lengths = [0] * len(lengths)
+            for trial in trials:
+                archive.begin_trial(trial.first_step, trial.steps)
+        elif isinstance(archive, FileWriter):
+            archive.note_checkpoint(saved["token"])
+        return trials, lengths
 
     def _archive(self, header: Header, about: About) -> MemoryArchive | FileWriter:
         if self._store is None:
@@ -135,7 +158,7 @@ class Resumption:
             warnings.warn(
                 f"{self._saved['store'][1]} no longer has what was recorded before the checkpoint, so the run shows "
                 "only what follows. If the file was moved, give it as store=.",
-                stacklevel=4,
+                stacklevel=5,
             )
             return False
         for trial in self._trials:

@@ -61,12 +61,13 @@ class Connectome(Component):
         self._wirings |= {back: ReturnWiring(back, self._wirings[forward]) for forward, back in returns.items()}
         self.parts = self._build(show)
         self._tables = list(map(list, zip(*(part.tables for part in self.parts), strict=True)))
-        self.count = sum(
+        count = sum(
             own.targets.size
             for plan, tables in zip(projections, self._tables, strict=True)
             for own in tables
             if plan.connections[0] not in backward
         )
+        self.count = sum(site.layout.ranks.gather(count))
         self._finders: dict[Connection, Finder] = {}
         single = [(plan.connections[0], plan, tables) for plan, tables in zip(projections, self._tables, strict=True)]
         self.graded: dict[Connection, Graded] = {}
@@ -83,7 +84,7 @@ class Connectome(Component):
         """Connections that do not learn and were given new weights, with their one weight if they have one."""
 
     def _build(self, show: bool | None) -> list[PartSynapses]:
-        expected = sum(each.count for each in self._table_of)
+        expected = sum(each.count for each in self._table_of) / self._site.layout.ranks.count
         with Progress("Building", round(expected), "synapses", show) as progress:
 
             def report(synapses: int) -> None:
@@ -184,7 +185,9 @@ class Connectome(Component):
         if learning := self.learning(connection):  # it has its tables to itself, so nothing needs sorting
             learning.settle()
             tables = self._tables[self._table_of[connection]]
-            for own, scale in zip(tables, [factors(own.sums(1)) for own in tables], strict=True):
+            scales = [factors(own.sums(1)) for own in tables]
+            self._site.layout.ranks.gather(None)  # raises if another rank has refused
+            for own, scale in zip(tables, scales, strict=True):
                 own.table.weights[: own.targets.size] *= scale.take(own.targets)
         else:
             synapses = self.read(connection)

@@ -31,6 +31,7 @@ class Finder:
             target_at[addresses[mine] - first] = target.indices[mine]
             shares.append(readback.Share(site.dtype, table=own.table, first_run=own.first_run, runs=own.runs))
             shares[-1].first_address, shares[-1].target_at = first, target_at
+        self._shares = shares
         sources = np.sort(connection.source.indices).astype(np.int32)
         self._fields = {
             "shares": shares,
@@ -42,20 +43,43 @@ class Finder:
         self._longest = 0
         bounds = self._visit(readback.COUNT).bounds
         self._longest = int(bounds.max())
-        self.size = int(np.cumsum(bounds, out=bounds)[-1])
+        self._own_size = int(np.cumsum(bounds, out=bounds)[-1])
+        self.size = sum(layout.ranks.gather(self._own_size))
 
     def read(self, columns: list[np.ndarray]) -> tuple[np.ndarray, ...]:
         """Source, target, the value in these columns (one for each part), and delay."""
-        kinds = {"source": np.int64, "target": np.int64, "weight": self._site.dtype, "delay": np.float64}
-        found = self._visit(readback.READ, columns, **{name: np.empty(self.size, kind) for name, kind in kinds.items()})
-        value, delay = found.weight, self._site.clock.time(found.delay)
+        own = self._read_own(columns)
+        source, target, value, steps = map(self._from_all_ranks, (own.source, own.target, own.weight, own.delay))
+        delay = self._site.clock.time(steps)
         if (order := self._stored_order) is not None:
             value[order], delay[order] = value.copy(), delay.copy()
-        return found.source, found.target, value, delay
+        return source, target, value, delay
 
     def write(self, columns: list[np.ndarray], value: Concrete) -> None:
-        values, order = np.full(self.size, value, self._site.dtype), self._stored_order
-        self._visit(readback.WRITE, columns, weight=values if order is None else values[order])
+        if isinstance(value, np.ndarray):
+            value = value if self._stored_order is None else value[self._stored_order]
+            value = value if self._site.layout.ranks.count == 1 else value[self._own_places]
+        self._visit(readback.WRITE, columns, weight=np.full(self._own_size, value, self._site.dtype))
+
+    def _read_own(self, columns: list[np.ndarray]) -> readback.Lookup:
+        kinds = {"source": np.int64, "target": np.int64, "weight": self._site.dtype, "delay": np.float64}
+        arrays = {name: np.empty(self._own_size, kind) for name, kind in kinds.items()}
+        return self._visit(readback.READ, columns, **arrays)
+
+    def _from_all_ranks(self, own: np.ndarray) -> np.ndarray:
+        if self._site.layout.ranks.count == 1:
+            return own
+        whole = np.zeros(self.size, own.dtype)
+        whole[self._own_places] = own
+        return self._site.layout.ranks.pooled(whole)
+
+    @functools.cached_property
+    def _own_places(self) -> np.ndarray:
+        """Where this rank's synapses stand among all. Those on one pair are on one rank, and keep their order."""
+        own, ranks = self._read_own([share.table.weights for share in self._shares]), self._site.layout.ranks
+        pairs = ranks.gather(own.source << 32 | own.target)
+        before = sum(each.searchsorted(pairs[ranks.index]) for rank, each in enumerate(pairs) if rank != ranks.index)
+        return before + np.arange(self._own_size)
 
     def _visit(self, mode: int, columns: list[np.ndarray] | None = None, **arrays: np.ndarray) -> readback.Lookup:
         lookup = readback.Lookup(self._site.dtype, **self._fields, **arrays)

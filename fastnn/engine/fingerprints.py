@@ -1,6 +1,7 @@
 """Checksums of the synapses, which prove that a resumed network was wired the same."""
 
 import functools
+import itertools
 
 import numpy as np
 
@@ -27,7 +28,8 @@ class Fingerprints:
     def all(self) -> list[int]:
         if missing := [table for table in range(len(self._tables)) if table not in self._known]:
             of_part = functools.partial(self._of_part, missing)
-            sums = self._team.map(of_part, self._site.layout.parts, parallel=True)
+            own = self._team.map(of_part, self._site.layout.parts, parallel=True)
+            sums = itertools.chain.from_iterable(self._site.layout.ranks.gather(own))
             self._known |= {table: sum(each) % 2**64 for table, *each in zip(missing, *sums, strict=True)}
         return [self._known[table] for table in range(len(self._tables))]
 

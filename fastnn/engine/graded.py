@@ -3,6 +3,7 @@
 Since every synapse is used in every step, each target gathers its inputs, which needs no stores.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -38,10 +39,16 @@ class Publisher(Component):
         if rows * width >= 2**31:
             raise ValueError(f"{connection} has too many sources for so long a delay; shorten it, or split them.")
         self.history = aligned_zeros(rows * width, site.dtype).reshape(rows, width)
-        self._probes = make_probes(
-            site, site.layout.slots_of(self.sources), self._row, self.history, every=1, wrap=rows - 1
-        )
+        slots = site.layout.slots_of(self.sources)
+        self._probes = make_probes(site, slots, self._row, self.history, every=1, wrap=rows - 1)
+        self._is_own = site.layout.is_own(slots)
         self.stages = [stage(sample, probe) for probe in self._probes]
+
+    def pool(self, steps: range, pool: Callable[[np.ndarray], None]) -> None:
+        """Fill in the other ranks' values in these steps."""
+        rows = [step % len(self.history) for step in steps], slice(len(self.sources))
+        pool(values := np.ascontiguousarray(np.where(self._is_own, self.history[rows], 0)))
+        self.history[rows] = values
 
     def begin_trial(self, trial: int) -> None:
         self.history[:] = 0
@@ -66,7 +73,7 @@ class Graded(Component):
     def __init__(self, site: Site, projections: list[Projection], tables: list[list[OwnTable]]) -> None:
         self._site, self._tables = site, list(zip(*tables, strict=True))
         self.phase = Phase.LATE_INPUT if projections[0].late else Phase.EARLY_INPUT
-        longest = max(own.longest_delay for each in tables for own in each)
+        longest = max(site.layout.ranks.gather(max(own.longest_delay for each in tables for own in each)))
         self._publisher = Publisher(
             site, [each.connections[0] for each in projections], max(longest, 1) + projections[0].late
         )
@@ -130,4 +137,5 @@ def total_gap_conductances(site: Site, junctions: list[tuple[Projection, list[Ow
             total[part * stride + low : part * stride + high] += own.sums(high - low)
     for (population, row), total in totals.items():
         slots = site.layout.slots_of(population)
-        site.state.set(population, row, total[site.layout.part_of(slots) * stride + site.layout.column_of(slots)])
+        addresses = site.layout.part_of(slots) * stride + site.layout.column_of(slots)
+        site.state.set(population, row, total.take(addresses, mode="clip"))  # other ranks' neurons are passed over

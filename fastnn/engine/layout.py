@@ -1,6 +1,7 @@
 """Where each neuron and variable lies: its slot, its part, and its address in that part's state.
 
-Slots depend on the network alone. Only their dealing to parts depends on the number of threads.
+Slots depend on the network alone. Only their dealing to parts depends on the number of threads and ranks.
+Parts are numbered within their rank, so those of other ranks have numbers below 0 or past the last.
 """
 
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from ..model.definition import NeuronModel
 from ..model.network import Network
 from ..model.population import Channel, Neurons, Population
 from .dynamics import Dynamics, dynamics
+from .ranks import ALONE, Ranks
 
 _SMALL = 512
 """Populations below this size are packed together, so that many of them cost no more than one."""
@@ -49,8 +51,9 @@ def _ordered_channels(population: Population) -> list[Channel]:
 
 
 class Layout:
-    def __init__(self, network: Network, parts: int) -> None:
-        self.parts = parts
+    def __init__(self, network: Network, parts: int, ranks: Ranks = ALONE) -> None:
+        self.parts, self.ranks = parts, ranks
+        self.all_parts, self._first_part = parts * ranks.count, parts * ranks.index
         self.channels = {population: _ordered_channels(population) for population in network.populations}
         self.cohort_of: dict[Population, CohortPlan] = {}
         plans: dict[object, CohortPlan] = {}
@@ -69,7 +72,7 @@ class Layout:
             plan.first_slot, self.slots = self.slots, self.slots + blocks_for(plan.size) * BLOCK
             with_state = self.slots if plan.dynamics else with_state
         self.rows = max((len(plan.dynamics.rows) for plan in self.cohorts if plan.dynamics), default=0)
-        self.stride = -(-with_state // (BLOCK * parts)) * BLOCK
+        self.stride = -(-with_state // (BLOCK * self.all_parts)) * BLOCK
         if self.stride and self.stride % _PAGE == 0:  # rows a whole page apart would compete for the same cache sets
             self.stride += 2 * BLOCK
 
@@ -81,24 +84,29 @@ class Layout:
         return self.first_slot(neurons.population) + neurons.indices
 
     def part_of(self, slots: np.ndarray) -> np.ndarray:
-        return slots // BLOCK % self.parts
+        return slots // BLOCK % self.all_parts - self._first_part
+
+    def is_own(self, slots: np.ndarray) -> np.ndarray:
+        """Whether this rank has each."""
+        return self.part_of(slots) // self.parts == 0
 
     def column_of(self, slots: np.ndarray) -> np.ndarray:
-        return slots // (BLOCK * self.parts) * BLOCK + slots % BLOCK
+        return slots // (BLOCK * self.all_parts) * BLOCK + slots % BLOCK
 
     def slots_in(self, part: int, low: int, high: int) -> np.ndarray:
         """The slots in a part's columns from `low` up to `high`, which are edges of blocks."""
-        return _slots_in(np.arange(low // BLOCK, high // BLOCK, dtype=np.int32) * self.parts + part)
+        rounds = np.arange(low // BLOCK, high // BLOCK, dtype=np.int32)
+        return _slots_in(rounds * self.all_parts + self._first_part + part)
 
     def columns_between(self, first_slot: int, last_slot: int) -> tuple[int, int]:
         """Bounds on the columns that the slots from the first up to the last have, in any part."""
-        round_size = BLOCK * self.parts
+        round_size = BLOCK * self.all_parts
         return first_slot // round_size * BLOCK, -(-last_slot // round_size) * BLOCK
 
     def blocks_of(self, plan: CohortPlan, part: int) -> range:
         """The cohort's blocks that the part owns, counted over all slots."""
-        first = plan.first_slot // BLOCK
-        return range(first + (part - first) % self.parts, first + blocks_for(plan.size), self.parts)
+        first, parts = plan.first_slot // BLOCK, self.all_parts
+        return range(first + (self._first_part + part - first) % parts, first + blocks_for(plan.size), parts)
 
     def own_slots(self, plan: CohortPlan, part: int) -> np.ndarray:
         """The slots in those blocks."""

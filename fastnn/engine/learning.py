@@ -46,7 +46,8 @@ class Learning(Transmission):
         for own in tables:
             own.initial_weights = own.table.weights.copy()
             own.give_each_a_weight()
-        self._learners = [self._learner(part) for part in range(len(tables))]
+        longest = max(site.layout.ranks.gather(max(own.longest_delay for own in tables)))
+        self._learners = [self._learner(part, longest) for part in range(len(tables))]
         self._hand_over(learn, self._learners)
         self.stages = [stage(listen, learner) for learner in self._learners]
         self.configure({}, learning=True)
@@ -67,7 +68,8 @@ class Learning(Transmission):
         with self.up_to_date():
             low = min(own.weights.min(initial=np.inf) for own in self._tables)
             high = max(own.weights.max(initial=-np.inf) for own in self._tables)
-        return float(low), float(high)
+        lows, highs = zip(*self._site.layout.ranks.gather((low, high)), strict=True)
+        return float(min(lows)), float(max(highs))
 
     def configure(self, parameters: dict[str, float], learning: bool) -> None:
         """Change the rule from now on. Settle first."""
@@ -157,10 +159,10 @@ class Learning(Transmission):
             by_synapse.append({"slots": slots, "targets": own.targets, "seen": learner.seen} | columns)
         return {"targets": by_target, "synapses": by_synapse}
 
-    def _learner(self, part: int) -> kernels.Learner:
+    def _learner(self, part: int, longest_delay: int) -> kernels.Learner:
         site, traced, own, dtype = self._site, self._traced, self._tables[part], self._site.dtype
         size, is_dendritic = own.targets.size, self.rule.delay == "dendritic"
-        lag = is_dendritic * 2 * max(each.longest_delay for each in self._tables)
+        lag = is_dendritic * 2 * longest_delay
         replays_traces = any(not value.leaves.isdisjoint(traced.post_traces) for _, value in traced.on_post)
         work = kernels.Work(
             dtype, constants=self._constants, pre_traces=aligned_zeros(2 * len(traced.pre_traces), dtype)

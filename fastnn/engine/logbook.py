@@ -4,13 +4,14 @@ import contextlib
 import threading
 import time
 import weakref
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from ..interrupts import DeferredInterrupt
 from ..store.archive import History, SpikeLimits, Timings, Trial, WritableArchive
 from ..store.memory import MemoryArchive
 from ..store.run import Run
 from .builder import Built
+from .ranks import Ranks
 from .recorder import LiveOrigin
 
 if TYPE_CHECKING:
@@ -20,12 +21,21 @@ _COMMIT_SECONDS = 2.0
 """How often a file that stays open is brought up to date."""
 
 
+def shared_file(writer: "FileWriter | None", ranks: Ranks) -> WritableArchive:
+    """The first rank has the writer. The others read what it commits."""
+    from ..store.follower import Follower
+
+    arguments = ranks.from_first(writer.identity if writer else ())
+    return writer or Follower(*arguments)
+
+
 class Logbook:
-    def __init__(self, built: Built, archive: "MemoryArchive | FileWriter", setup: tuple[float, float]) -> None:
+    def __init__(self, built: Built, archive: WritableArchive, setup: tuple[float, float]) -> None:
         """`setup` has the seconds that building and compiling took."""
         self._built, self._setup, self.history = built, setup, History()
-        self.archive: WritableArchive = archive
-        self.writer = None if isinstance(archive, MemoryArchive) else archive
+        self.archive, self._ranks = archive, built.site.layout.ranks
+        self.is_stored = not isinstance(archive, MemoryArchive)
+        self.writer = cast("FileWriter", archive) if self.is_stored and self._ranks.is_first else None
         built.buffers.archive = archive
         if self.writer:
             self.writer.lock = built.buffers.lock
@@ -106,6 +116,8 @@ class Logbook:
 
     def commit_soon(self) -> None:
         """For a file that stays open while the caller does other things."""
+        if self._ranks.count > 1:  # the other ranks see only what is committed
+            return self.commit()
         self.commit_if_due()
         if self.writer and self._timer is None:
             self._timer = threading.Timer(_COMMIT_SECONDS, self._commit_unasked)

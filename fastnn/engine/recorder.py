@@ -96,7 +96,8 @@ class _SampleBuffer:
         self._slots = site.layout.first_slot(population) + (
             np.sort(recorder.target.indices) if recorder.mean else recording.ids
         )
-        self.width = stretch_starts(self._slots).size if recorder.mean else self._slots.size
+        columns = self._slots[stretch_starts(self._slots)] if recorder.mean else self._slots
+        self.width, self._is_own = columns.size, site.layout.is_own(columns)
         self.values_per_step = max(self.width, 1) / recording.every
 
     def allocate(self, steps: int) -> None:
@@ -107,6 +108,11 @@ class _SampleBuffer:
     def plan_after(self, step: int) -> None:
         for probe in self.probes:
             probe.row, probe.due = 0, self._recording.since(step).first_sample
+
+    def pool(self) -> None:
+        if rows := self.probes[0].row:
+            np.copyto(self._samples[:rows], 0, where=~self._is_own)
+            self._site.layout.ranks.pooled(self._samples[:rows])
 
     def drain(self, archive: WritableArchive, index: int) -> None:
         if rows := self.probes[0].row:
@@ -143,7 +149,7 @@ class Buffers:
     archive: WritableArchive
 
     def __init__(self, site: Site, network: Network, connectome: Connectome) -> None:
-        self.lock = threading.RLock()
+        self.lock, self._is_shared = threading.RLock(), site.layout.ranks.count > 1
         merged: dict[Hashable, list[Recorder]] = defaultdict(list)
         for recorder in network.recorders:
             merged[recorder.filed_under, recorder.variable, recorder.mean].append(recorder)
@@ -187,7 +193,10 @@ class Buffers:
 
     def reached(self, step: int) -> None:
         """Take the samples of weights that are due, and make room."""
-        if step >= self._full_at or self.spikes.log.count > _BUFFERED_SPIKES:
+        if self._is_shared:  # at once, since a read may come on one rank alone
+            for buffer in self._samples.values():
+                buffer.pool()
+        if self._is_shared or step >= self._full_at or self.spikes.log.count > _BUFFERED_SPIKES:
             self.settled()
             self._full_at = step + self._horizon
         self.room_until = self._full_at

@@ -1,6 +1,6 @@
 """Carrying per-part arrays into a checkpoint as they lie, and back out onto any number of parts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,21 +26,31 @@ def take_over_synapses(saved: Sequence[Share], shares: Sequence[Share]) -> None:
 
     However neurons are dealt to parts, the synapses onto one target lie in the same order.
     """
-    old, new = (
-        [in_memory({name: each[name] for name in ("slots", "targets")}) for each in side] for side in (saved, shares)
-    )
-    degrees = np.zeros((2, 1 + max(int(each["slots"].max()) for each in old + new)), np.int64)
-    for side, of_side in zip((old, new), degrees, strict=True):
-        for each in side:
-            count_targets(each["targets"], each["slots"], of_side)
-    if not np.array_equal(*degrees):
+    size = 1 + max(int(np.max(each["slots"])) for each in (*saved, *shares))
+    degrees, is_own = np.zeros((2, size), np.int64), np.zeros(size, bool)
+    for side, of_side in zip((saved, shares), degrees, strict=True):
+        for share in side:
+            count_targets(np.asarray(share["targets"]), np.asarray(share["slots"]), of_side)
+    for share in shares:
+        is_own[share["slots"]] = True
+    if not np.array_equal(degrees[0] * is_own, degrees[1]):
         raise ValueError("The plastic synapses in the checkpoint do not fit those of the network; it is damaged.")
     for name in shares[0].keys() - {"slots", "targets"}:
-        grouped = np.empty(degrees[0].sum(), shares[0][name].dtype)
-        for side, columns, is_new in ((old, saved, False), (new, shares, True)):
-            cursors = np.cumsum(degrees[0]) - degrees[0]
-            for each, share in zip(side, columns, strict=True):
-                regroup(each["targets"], each["slots"], cursors, np.asarray(share[name]), grouped, is_new)
+        grouped = np.empty(degrees[1].sum(), shares[0][name].dtype)
+        for side in (saved, shares):
+            cursors = np.where(is_own, np.cumsum(degrees[1]) - degrees[1], -1)
+            for share in (each for each in side if is_own[np.asarray(each["slots"])].any()):
+                targets, slots, column = (np.asarray(share[key]) for key in ("targets", "slots", name))
+                regroup(targets, slots, cursors, column, grouped, side is shares)
+
+
+def lists_of_shares(saved: Any) -> Iterator[list[Share]]:
+    """Those within what a simulator saves. All else in it is the same on every rank."""
+    if isinstance(saved, list) and saved and isinstance(saved[0], dict) and saved[0].keys() & {"keys", "slots"}:
+        yield saved
+    elif isinstance(saved, list | dict):
+        for each in saved.values() if isinstance(saved, dict) else saved:
+            yield from lists_of_shares(each)
 
 
 def in_memory(saved: dict[Any, Any]) -> dict[Any, Any]:

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import signal
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -14,6 +15,7 @@ from fastnn_kernels.jit import compile_timer
 
 from .. import checks, machine
 from ..interrupts import DeferredInterrupt, exit_on_sigterm
+from ..model.description import Description, matched
 from ..model.handles import Connection, Drive
 from ..model.network import Network
 from ..model.population import Neurons
@@ -27,7 +29,8 @@ from . import sizing
 from .access import Access
 from .builder import Built
 from .connectome import Synapses
-from .logbook import Logbook
+from .logbook import Logbook, shared_file
+from .ranks import ranks_of
 
 
 class Simulator:
@@ -36,6 +39,7 @@ class Simulator:
     `store` is a path for an HDF5 run file, or None to keep the run in memory. An existing file is replaced only with
     `overwrite=True`. `threads` is the most threads to use; None chooses. A progress bar shows for long work on a
     terminal, unless `progress` is True or False. `metadata` is a dict of your own plain data, which the run keeps.
+    With an mpi4py communicator as `comm`, its ranks share the network; every one must then make the same calls.
     """
 
     def __init__(
@@ -47,17 +51,21 @@ class Simulator:
         threads: int | None = None,
         progress: bool | None = None,
         metadata: Mapping[str, Any] | None = None,
+        comm: Any = None,
     ) -> None:
-        checks.instance(network, Network, "Simulator: network", "a Network")
-        if store is not None:
-            from ..store import formats, writer
+        self._ranks = ranks = ranks_of(comm)
+        with ranks.together("Simulator"):
+            checks.instance(network, Network, "Simulator: network", "a Network")
+            if store is not None:
+                from ..store import formats, writer
 
-            path = formats.free_file(store, formats.RUN, overwrite)
-        header, setup = self._build(network, threads, progress, metadata)
-        if store is None:
-            self._log = Logbook(self._built, MemoryArchive(header, self._about), setup)
-        else:
-            self._log = Logbook(self._built, writer.create_run_file(path, header, self._about, overwrite), setup)
+                path = formats.free_file(store, formats.RUN, overwrite) if ranks.is_first else None
+            header, setup = self._build(self._agreed(network), threads, progress, metadata)
+            if ranks.from_first(store is None):
+                self._log = Logbook(self._built, MemoryArchive(header, self._about), setup)
+            else:
+                own = writer.create_run_file(path, header, self._about, overwrite) if store and path else None
+                self._log = Logbook(self._built, shared_file(own, ranks), setup)
 
     @classmethod
     def resume(
@@ -69,8 +77,9 @@ class Simulator:
         overwrite: bool = False,
         threads: int | None = None,
         progress: bool | None = None,
+        comm: Any = None,
     ) -> Self:
-        """A simulator that goes on bit for bit from a checkpoint, on any number of threads.
+        """A simulator that goes on bit for bit from a checkpoint, on any number of threads and ranks.
 
         Give the `network` too if it has models or functions of your own. If `store` is the checkpointed run's file,
         that goes on from the checkpoint. A new file, or memory, starts with a copy of what was recorded until then.
@@ -78,13 +87,25 @@ class Simulator:
         from ..store import formats
         from .checkpoint import Resumption
 
-        location, sim = formats.existing_file(path), cls.__new__(cls)
-        with formats.reading(location, formats.CHECKPOINT) as file:
-            resumption = Resumption(location, file, network, store, overwrite)
-            header, setup = sim._build(resumption.network, threads, progress, resumption.metadata)
-            resumption.restore(sim._built)
-            sim._log = resumption.logbook(sim._built, header, sim._about, setup)
+        sim = cls.__new__(cls)
+        sim._ranks = ranks = ranks_of(comm)
+        with ranks.together("Simulator.resume"):
+            location = formats.existing_file(path)
+            with formats.reading(location, formats.CHECKPOINT) as file:
+                resumption = Resumption(location, file, network, ranks.from_first(store), overwrite, ranks)
+                header, setup = sim._build(resumption.network, threads, progress, resumption.metadata)
+                resumption.restore(sim._built)
+                sim._log = resumption.logbook(sim._built, header, sim._about, setup)
         return sim
+
+    def _agreed(self, network: Network) -> Network:
+        """The first rank's, which gives its seed to those that have none."""
+        if (ranks := self._ranks).count == 1:
+            return network
+        described = ranks.from_first(Description(network).plain)
+        if ranks.is_first:
+            return network
+        return matched(network, described, "Rank 0's description", "Every rank must describe the same one.")
 
     def _build(
         self, network: Network, threads: int | None, progress: bool | None, metadata: Mapping[str, Any] | None
@@ -95,8 +116,10 @@ class Simulator:
             raise ValueError("The network has no neurons; add some with net.add.")
         self._network, self._about = network, About(network, metadata)
         self._show_progress = None if progress is None else checks.flag(progress, "progress")
+        self._show_progress = self._ranks.is_first and self._show_progress
         with compile_timer() as compiling:
-            self._built = built = Built(network, sizing.choose_threads(network, threads), self._show_progress)
+            threads = sizing.choose_threads(network, threads, self._ranks)
+            self._built = built = Built(network, threads, self._ranks, self._show_progress)
         self._access, self._lock = Access(network, built), built.buffers.lock
         self._stays_open, self._failure = False, ""
         sizes = {population.name: population.size for population in network.populations}
@@ -116,7 +139,7 @@ class Simulator:
 
     @property
     def threads(self) -> int:
-        """The number of threads in use."""
+        """The number of threads in use, on each rank."""
         return self._built.site.layout.parts
 
     @property
@@ -134,11 +157,11 @@ class Simulator:
         after every `checkpoint_seconds` of wall time.
         """
         steps, log = self._network.clock.steps(duration, "duration"), self._log
-        path, period = None, math.inf
-        if checkpoint is not None:
-            period = checks.number(checkpoint_seconds, "checkpoint_seconds", checks.NON_NEGATIVE)
-            path = self._checkpoint_path(checkpoint, overwrite=False)
-        with self._lock, DeferredInterrupt() as interrupt:
+        with self._lock, DeferredInterrupt() as interrupt, self._ranks.together("run", steps, checkpoint is None):
+            path, period = None, math.inf
+            if checkpoint is not None:
+                period = checks.number(checkpoint_seconds, "checkpoint_seconds", checks.NON_NEGATIVE)
+                path = self._checkpoint_path(checkpoint, overwrite=False)
             self._check_sound()
             log.open()
             try:
@@ -156,26 +179,26 @@ class Simulator:
 
         An earlier checkpoint of that name is replaced, once the new one is whole; any other file only with `overwrite`.
         """
-        location = self._checkpoint_path(path, overwrite)
-        with self._lock, DeferredInterrupt():
+        with self._lock, DeferredInterrupt(), self._ranks.together("checkpoint"):
+            location = self._checkpoint_path(path, overwrite)
             self._check_sound()
             self._write_checkpoint(location, overwrite)
 
     def get(self, owner: Neurons | Drive | Connection, name: str) -> np.ndarray:
         """A copy of a state variable or parameter, with a value for each neuron, or each synapse of a connection."""
-        with self._lock:
+        with self._lock, self._ranks.together("get", owner, name):
             return self._access.get(owner, name)
 
     def set(self, owner: Neurons | Drive | Connection, **changes: Any) -> None:
         """Change the state or parameters of neurons or a drive, the `trains` of a spike source, or a connection's
         `weight`, its rule's parameters, and whether it is `learning`. Nothing is compiled.
         """
-        with self._lock:
+        with self._lock, self._ranks.together("set", owner, changes):
             self._access.set(owner, changes)
 
     def synapses(self, connection: Connection) -> Synapses:
         """The connection's `.source`, `.target`, `.weight` and `.delay`, sorted by source, target and creation."""
-        with self._lock:
+        with self._lock, self._ranks.together("synapses", connection):
             return self._access.synapses(connection)
 
     def matrix(self, connection: Connection) -> Any:
@@ -188,7 +211,7 @@ class Simulator:
 
     def normalise(self, connection: Connection, total: float) -> None:
         """Scale each target's incoming weights in the connection so that they sum to `total`."""
-        with self._lock:
+        with self._lock, self._ranks.together("normalise", connection, total):
             self._access.normalise(connection, checks.number(total, "normalise: total"))
 
     def reset(self, *, keep: str | Iterable[str] = (), trial: int | None = None) -> None:
@@ -205,7 +228,7 @@ class Simulator:
         for name in kept - known.keys():
             raise ValueError("reset: " + checks.unknown(name, known, "The network", "state variable"))
         number = None if trial is None else checks.whole(trial, "reset: trial")
-        with self._lock, DeferredInterrupt():
+        with self._lock, DeferredInterrupt(), self._ranks.together("reset", sorted(kept), number):
             self._log.next_trial(number)
             self._built.restart(kept)
             self._failure = ""
@@ -214,7 +237,7 @@ class Simulator:
         """Keep the run file open until the block ends, which makes many short calls to `run` quick."""
         self._stays_open = True
         self._block = contextlib.ExitStack()
-        if self._log.writer:
+        if self._log.is_stored:
             self._block.enter_context(exit_on_sigterm())
         return self
 
@@ -225,7 +248,8 @@ class Simulator:
 
     def __repr__(self) -> str:
         where = f"{self.time:g} ms of trial {self._log.number}"
-        return f"<Simulator at {where}, on {self.threads} threads: {self._network}>"
+        ranks = f"{self._ranks.count} ranks of " * (self._ranks.count > 1)
+        return f"<Simulator at {where}, on {ranks}{self.threads} threads: {self._network}>"
 
     def _check_sound(self) -> None:
         if self._failure:
@@ -236,7 +260,7 @@ class Simulator:
 
         if self._log.writer and checks.path(given) == self._log.writer.path:
             raise ValueError(f"{given} is this run's store; give the checkpoint a name of its own.")
-        return formats.free_file(given, formats.CHECKPOINT, overwrite)
+        return formats.free_file(given, formats.CHECKPOINT, overwrite) if self._ranks.is_first else checks.path(given)
 
     def _write_checkpoint(self, path: Path, overwrite: bool = False) -> None:
         from .checkpoint import write_checkpoint
@@ -261,27 +285,39 @@ class Simulator:
         checkpoint_due = timed + period
         self._prepare(stop)
         with Progress("Simulating", clock.time(stop - log.step), "ms", self._show_progress) as progress:
-            while log.step < stop and not interrupt.requested:
+            while log.step < stop:
                 start = log.step
                 built.prepare(start)
-                reached = min(stop, start + built.stepper.pace, built.buffers.room_until)
+                if not (pace := self._agreed_pace(interrupt)):
+                    break
+                reached = min(stop, start + pace, built.buffers.room_until)
                 self._failure = "an error in the middle of a step"
                 built.stepper.advance(start, reached)
                 log.step, self._failure = reached, ""
                 built.buffers.reached(reached)
                 now = time.perf_counter()
                 log.seconds, timed = log.seconds + now - timed, now
-                if fault := built.stepper.fault():
+                if fault := built.fault():
                     self._fail(*fault)
                 if reached < stop:
                     log.commit_if_due()
                     progress.advance(clock.time(reached - start))
-                    if checkpoint and now >= checkpoint_due and not interrupt.requested:
+                    if checkpoint and self._ranks.from_first(now >= checkpoint_due and not interrupt.requested):
                         self._write_checkpoint(checkpoint)
                         checkpoint_due = time.perf_counter() + period
         log.is_finished = log.step == stop
-        if checkpoint and interrupt.requested:
+        if checkpoint and any(self._ranks.gather(interrupt.requested)):
             self._write_checkpoint(checkpoint)
+
+    def _agreed_pace(self, interrupt: DeferredInterrupt) -> int:
+        """How many steps to take next: none, once any rank has had a signal, which all then get."""
+        pace = 0 if interrupt.requested else self._built.stepper.pace
+        for theirs, signals in self._ranks.gather((pace, tuple(interrupt.received))):
+            pace = min(pace, theirs)
+            for number in signals:
+                if number not in interrupt.received:
+                    signal.raise_signal(number)
+        return pace
 
     def _fail(self, step: int, slot: int) -> None:
         layout = self._built.site.layout

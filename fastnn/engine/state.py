@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 
@@ -32,13 +31,17 @@ class State:
         """The step from which `held_until` counts, so that 32 bits do for a run of any length."""
         self.rows = {each: layout.variable_rows(each) for each in layout.channels}
         self._initial = self._flat
-        self._addresses = functools.lru_cache(maxsize=16)(functools.partial(_first_row_addresses, layout))
+        self._places = functools.lru_cache(maxsize=16)(functools.partial(_places, layout))
 
     def get(self, neurons: Neurons, row: int) -> np.ndarray:
-        return self._flat[row * self.layout.stride :][self._addresses(neurons)]
+        own, addresses = self._places(neurons)
+        values = np.zeros(len(neurons), self.dtype)
+        values[own] = self._flat[row * self.layout.stride :][addresses]
+        return self.layout.ranks.pooled(values)
 
     def set(self, neurons: Neurons, row: int, value: Concrete) -> None:
-        self._flat[row * self.layout.stride :][self._addresses(neurons)] = value
+        own, addresses = self._places(neurons)
+        self._flat[row * self.layout.stride :][addresses] = value[own] if isinstance(value, np.ndarray) else value
 
     def initialise(self, network: Network, parameters: dict[Population, dict[str, Concrete]]) -> None:
         """Draw the initial values, and keep them for later trials."""
@@ -96,6 +99,8 @@ class State:
         return True
 
 
-def _first_row_addresses(layout: Layout, neurons: Neurons) -> Any:
+def _places(layout: Layout, neurons: Neurons) -> tuple[slice | np.ndarray, np.ndarray]:
+    """Which of the neurons this rank has, and their addresses in the first row."""
     slots = layout.slots_of(neurons)
-    return layout.part_of(slots) * (layout.rows * layout.stride + _GAP) + layout.column_of(slots)
+    own = slice(None) if layout.ranks.count == 1 else np.flatnonzero(layout.is_own(slots))
+    return own, layout.part_of(slots[own]) * (layout.rows * layout.stride + _GAP) + layout.column_of(slots[own])

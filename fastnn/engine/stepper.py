@@ -1,6 +1,7 @@
 """Driving the compiled loop: its buffers, their growth, and the threads that run it."""
 
 import time
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from fastnn_kernels.structures import BLOCK, CHUNK, MAIL_SLOTS, RUN, Calendar, E
 from .. import machine
 from ..team import Team
 from .component import NEGLIGIBLE, Site
+from .graded import Publisher
 
-_LONGEST_WINDOW = Site.MOST_STEPS_APART // 2
 _CALL_SECONDS = 0.1
 """How long the loop runs before it returns to Python, which is when Ctrl-C is noticed."""
 _WORTH_WAKING_SECONDS = 3e-4
@@ -26,17 +27,19 @@ class Stepper:
     ) -> None:
         """`ticks` holds the shortest and the longest delay of each table."""
         self._site, self._parts, self._team, self._step_seconds = site, parts, team, step_seconds
+        self._ranks = ranks = site.layout.ranks
+        ticks = [each for theirs in ranks.gather(ticks) for each in theirs]
         # Input that is added after its step's update can reach another part one step later.
-        leeway = (min(ticks, default=4 * _LONGEST_WINDOW) + 1) // 2
-        lag = min(leeway, 2)
-        window = min(leeway // lag, _LONGEST_WINDOW)
-        mail_size = window * (-(-site.layout.slots // (BLOCK * len(parts))) + 1) * BLOCK
+        leeway = (min(ticks, default=2 * Site.MOST_STEPS_APART) + 1) // 2
+        lag = min(leeway, 2) if ranks.count == 1 else 1
+        window = min(leeway, Site.MOST_STEPS_APART) // lag
+        mail_size = window * (-(-site.layout.slots // (BLOCK * site.layout.all_parts)) + 1) * BLOCK
         self._engine = Engine(
             site.dtype,
             parts=parts,
             mail=aligned_zeros(len(parts) * MAIL_SLOTS * mail_size, np.int64),
             mail_size=mail_size,
-            published=aligned_zeros((len(parts) * MAIL_SLOTS + 1) * FLAG_STRIDE, np.int64),
+            published=aligned_zeros(((len(parts) + 1) * MAIL_SLOTS + 1) * FLAG_STRIDE, np.int64),
             window=window,
             lag=lag,
             yield_processor=yield_address(),
@@ -47,9 +50,16 @@ class Stepper:
             outbox.mail = self._engine.mail
             part.state, part.outbox = site.state.parts[index], outbox
             part.log = log if index == 0 else SpikeLog(site.dtype)
-            part.news, part.readers = np.empty(len(parts) * mail_size, np.int64), aligned_zeros(len(parts), np.int64)
+            part.readers = aligned_zeros(len(parts), np.int64)
+            is_shared = index and ranks.count > 1
+            part.news = parts[0].news if is_shared else np.empty(site.layout.all_parts * mail_size, np.int64)
         self.clear()
         self.advance(0, 0)  # compiles the loop now, so that no run is charged for it
+
+    def join_ranks(self, publishers: Iterable[Publisher]) -> None:
+        from .courier import Courier
+
+        self._courier = Courier(self._ranks, self._engine, publishers)  # type: ignore[arg-type]
 
     @property
     def pace(self) -> int:
@@ -96,7 +106,8 @@ class Stepper:
             listed = np.empty((3, part.calendar.count.sum()), np.int64)
             found.append(_counted(listed[:, : resuming.list_in_flight(part, now, *listed)]))
         # Every table that a spike has yet to reach tells the same multiplicity.
-        spikes = _counted(np.concatenate(found, axis=1)[[0, 1, 3]])
+        own = _counted(np.concatenate(found, axis=1)[[0, 1, 3]])[:3]
+        spikes = _counted(np.concatenate(self._ranks.gather(own), axis=1))
         return np.repeat(spikes[:2], spikes[2], axis=1)
 
     def put_in_flight(self, now: int, spikes: np.ndarray) -> None:
@@ -124,17 +135,21 @@ class Stepper:
 
     def _prepare(self, start: int, stop: int) -> None:
         engine = self._engine
-        engine.start, engine.stop = start, stop
+        engine.start, engine.stop, engine.relayed = start, stop, -(self._ranks.count == 1)
         engine.published.fill(0)
         for part in self._parts:
             part.window = part.heard = 0
 
     def _run(self, first: int, last: int) -> None:
         try:
-            while (cramped := loop.advance(self._engine, first, last)) != loop.FINISHED:
-                _make_room(self._parts[cramped])
+            while (wanted := loop.advance(self._engine, first, last)) != loop.FINISHED:
+                if wanted == loop.RELAY:
+                    self._courier.relay()
+                else:
+                    _make_room(self._parts[wanted])
         except BaseException:
             self._engine.published[0] = 1  # or the other threads would wait for this one for ever
+            self._ranks.abort()
             raise
 
 

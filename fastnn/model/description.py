@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import json
 import sys
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -69,8 +71,8 @@ def _plain(value: Any) -> Any:
         return {"values": _each_plain(value)}
     if isinstance(value, Neurons):
         return {"population": value.population.name, "neurons": None if value is value.population else value.chosen}
-    if isinstance(value, Connection):
-        return {"connection": value.index}
+    if isinstance(value, Connection | Drive):
+        return {type(value).__name__.lower(): value.index}
     if isinstance(value, SpikeTrains):
         return {"class": "SpikeTrains", "values": {key: getattr(value, key) for key in _TRAIN_FIELDS}}
     if isinstance(value, Pairs):  # a Matrix has handed its entries on as the weight
@@ -83,6 +85,16 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Model) and (not is_built_in or any(map(callable, vars(value).values()))):
         described["equations"] = _equations(value)
     return described
+
+
+def checksum(value: Any) -> int:
+    """The same in any process, for handles, models and plain data."""
+
+    def digest(each: Any) -> Any:
+        array = np.ascontiguousarray(each)
+        return repr(array.tolist()) if array.dtype.hasobject else zlib.crc32(array.tobytes())
+
+    return zlib.crc32(json.dumps(_plain(value), default=digest).encode())
 
 
 def _each_plain(values: dict[Any, Any]) -> dict[str, Any]:
@@ -154,12 +166,17 @@ def rebuilt(description: dict[str, Any], remedy: str) -> Network:
     return network
 
 
-def matched(network: Network, description: dict[str, Any], source: object) -> Network:
+def matched(
+    network: Network,
+    description: dict[str, Any],
+    source: object,
+    remedy: str = "Give the network that it was made with.",
+) -> Network:
     """The network, if it is the one described. One that was given no seed takes the description's."""
     if network.seed_was_drawn:
         network = network.with_seed(description["seed"])
     for difference in differences(description, Description(network).plain, ""):
-        raise ValueError(f"{source} is from another network: {difference}. Give the network that it was made with.")
+        raise ValueError(f"{source} is from another network: {difference}. {remedy}")
     return network
 
 

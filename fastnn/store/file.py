@@ -26,6 +26,14 @@ class FileArchive(Archive):
         self.path, self.header, self._run_id = path, header, run_id
         self.groups = sonata.group_paths(header)
 
+    @property
+    def identity(self) -> tuple[Path, Header, str]:
+        """What another process needs to read the same run."""
+        return self.path, self.header, self._run_id
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FileArchive, self.identity
+
     @contextlib.contextmanager
     def _reading(self) -> Iterator[h5py.File]:
         with formats.reading(self.path, formats.RUN) as file:

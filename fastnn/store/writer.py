@@ -157,9 +157,6 @@ class FileWriter(FileArchive, WritableArchive):
             file.attrs.modify("run_id", self._run_id)
             file["checkpoints"].resize((checkpoint_tokens(file).index(token) + 1,))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return FileArchive, (self.path, self.header, self._run_id)
-
 
 def checkpoint_tokens(file: h5py.File) -> list[str]:
     """The checkpoints that were taken on the way to what the file holds."""

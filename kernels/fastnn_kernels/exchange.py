@@ -5,7 +5,7 @@ arrive, so a thread that is briefly slow holds nobody up.
 """
 
 from .barrier import FLAG_STRIDE, wait_until
-from .bundle import CACHE_LINE
+from .bundle import CACHE_LINE, Int64s
 from .delivery import schedule
 from .intrinsics import address_of, prefetch, prefetch_to_write
 from .jit import inner
@@ -40,21 +40,31 @@ def anticipate(engine: Engine, part_index: int, window: int) -> None:
 
 
 @inner
-def wait_for(engine: Engine, window: int) -> bool:
-    """Wait until every part has published the window. Return False if asked to give up."""
+def wait_for(engine: Engine, window: int, senders: int) -> bool:
+    """Wait until all have published the window. Return False if asked to give up."""
     has_heard = True
-    for other in range(len(engine.parts)):
+    for other in range(senders):
         has_heard &= wait_until(engine.published, flag_of(other, window), window + 1, engine.yield_processor)
     return has_heard
 
 
 @inner
-def _merge_mail(engine: Engine, part: Part, steps: int) -> int:
-    """List the window's spikes by step and slot, an order that does not depend on the number of parts."""
-    mail, readers, news, first_run = engine.mail, part.readers, part.news, part.first_run
-    for other in range(readers.size):
-        readers[other] = mail_start(engine, other, part.heard)
-    count = 0
+def steps_in_window(engine: Engine, window: int) -> int:
+    return min(engine.window, engine.stop - engine.start - window * engine.window)
+
+
+@inner
+def merge_own_mail(engine: Engine, part: Part, news: Int64s) -> int:
+    """That of this rank's parts, in the next window that the part is to hear."""
+    for other in range(part.readers.size):
+        part.readers[other] = mail_start(engine, other, part.heard)
+    return merge(engine.mail, part.readers, steps_in_window(engine, part.heard), part, news)
+
+
+@inner
+def merge(mail: Int64s, readers: Int64s, steps: int, part: Part, news: Int64s) -> int:
+    """List spikes by step and slot, an order that does not depend on the number of senders, and return their count."""
+    first_run, count = part.first_run, 0
     while steps:
         spike, sender = END_OF_STEP, 0
         for other in range(readers.size):
@@ -77,7 +87,7 @@ def _merge_mail(engine: Engine, part: Part, steps: int) -> int:
 def collect(engine: Engine, part: Part) -> bool:
     """Schedule and log the spikes of the next unheard window. Return False, changing nothing, if room is short."""
     step = engine.start + part.heard * engine.window + 1
-    count = _merge_mail(engine, part, min(engine.window, engine.stop - step + 1))
+    count = merge_own_mail(engine, part, part.news) if engine.relayed < 0 else engine.news_count
     news, first_run, runs, calendar, log = part.news, part.first_run, part.runs, part.calendar, part.log
     run_count = spike_count = 0
     for k in range(count):

@@ -7,7 +7,7 @@ from .jit import inner, kernel
 from .lanes import WIDTH, load, select, store
 from .structures import Engine, Part
 
-FINISHED = -1
+FINISHED, RELAY = -1, -2
 _TIDY_EVERY = 128
 
 
@@ -28,17 +28,21 @@ def _tick(part: Part, tick: int, negligible: float) -> None:
 def advance(engine: Engine, first_part: int, last_part: int) -> int:
     """Take a range of parts from `engine.start` to `engine.stop`, in step with the threads that have the others.
 
-    Return FINISHED, or the index of a part that needs more room; the next call then goes on from there. A window ends
-    between the two ticks of a step, which gives currents and conductances one more step to reach another thread.
+    Return FINISHED, RELAY for a window that must now pass between ranks, or the index of a part that needs more room;
+    the next call then goes on from there. A window ends between the two ticks of a step, which gives currents and
+    conductances one more step to reach another thread.
     """
     windows = (engine.stop - engine.start + engine.window - 1) // engine.window
+    senders = len(engine.parts) + (engine.relayed >= 0)
     for window in range(engine.parts[last_part - 1].window, windows + 1):
         for index in range(first_part, last_part):
             part = engine.parts[index]
             if part.window > window:
                 continue
             while part.heard < (window - engine.lag + 1 if window < windows else windows):
-                if not wait_for(engine, part.heard):
+                if index == 0 and engine.relayed == part.heard:
+                    return RELAY
+                if not wait_for(engine, part.heard, senders):
                     return FINISHED
                 if not collect(engine, part):
                     return index

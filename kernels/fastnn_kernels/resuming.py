@@ -81,9 +81,14 @@ def count_targets(targets: Any, slots: Int32s, degrees: Int64s) -> None:
 
 @kernel
 def regroup(targets: Any, slots: Int32s, cursors: Int64s, stored: Any, grouped: Any, to_stored: bool) -> None:
-    """Copy between a table's order and one by target, in which each target's synapses keep theirs."""
+    """Copy between a table's order and one by target, in which each target's synapses keep theirs.
+
+    Targets with a negative cursor are left out.
+    """
     for synapse in range(targets.size):
         slot = slots[targets[synapse]]
+        if cursors[slot] < 0:
+            continue
         if to_stored:
             stored[synapse] = grouped[cursors[slot]]
         else:

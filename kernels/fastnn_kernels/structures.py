@@ -110,10 +110,14 @@ class Engine(Bundle):
     mail_size: int
     """Words for one window of one part."""
     published: Int64s
-    """For each part and mail slot, one more than the window that can be read there."""
+    """For each part and mail slot, one more than the window that can be read there. Relayed news counts as
+    one more part."""
     window: int
     lag: int
     """Spikes must be on the calendar by the start of the lag-th window after their own."""
+    relayed: int
+    """The next window to come from all ranks, or -1 where there is one. The parts then share their `news`."""
+    news_count: int
     start: int
     stop: int
     yield_processor: int

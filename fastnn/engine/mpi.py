@@ -1,0 +1,164 @@
+"""Ranks that talk through MPI.
+
+Between steps, all that they say passes through one kind of meeting. So a rank that has failed, has ended, or is in
+another call still answers the others, with that news, and nobody waits for ever.
+"""
+
+import atexit
+import contextlib
+import os
+import pickle
+import socket
+import sys
+import time
+import traceback
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from mpi4py import MPI
+from mpi4py.util import pkl5
+
+from .. import machine
+from ..interrupts import DeferredInterrupt
+from ..model.description import checksum
+from .ranks import ALONE, Ranks, Value
+
+_ENDED = "had ended"
+_EAGER_SECONDS = 0.005
+_NAP_SECONDS = 0.001
+_GRACE_SECONDS = 5.0
+"""How long a rank that ends on an error lets the others close their files."""
+_MOST_POOLED = 2**27
+_KEY = MPI.Comm.Create_keyval()
+_joined: list["MpiRanks"] = []
+
+
+class _Word(NamedTuple):
+    doing: str
+    value: Any = None
+    error: BaseException | None = None
+
+
+def joined(comm: Any) -> Ranks:
+    """All simulators on one communicator share a private copy of it."""
+    if comm.size == 1:
+        return ALONE
+    if comm.Get_attr(_KEY) is None:
+        comm.Set_attr(_KEY, MpiRanks(comm))
+    return comm.Get_attr(_KEY)
+
+
+class MpiRanks(Ranks):
+    def __init__(self, comm: Any) -> None:
+        self.comm, self.count, self.index, self.is_first = comm, comm.size, comm.rank, comm.rank == 0
+        self._call, self._all_know = "", False
+        self.private = pkl5.Intracomm(comm.Dup())
+        _joined.append(self)
+        host, cores = socket.gethostname(), machine.allowed_cores()
+        neighbours = [theirs for their_host, theirs in self.gather((host, cores)) if their_host == host]
+        self.on_this_machine, self.on_these_cores = len(neighbours), sum(bool(cores & each) for each in neighbours)
+        self.is_crowded = any(self.gather(self.on_these_cores > machine.usable_cores()))
+
+    @contextlib.contextmanager
+    def together(self, call: str, *arguments: Any) -> Iterator[None]:
+        outer, self._call, self._all_know = self._call, f"{call}()", False
+        try:
+            if arguments and len(set(self.gather(checksum(arguments)))) > 1:
+                raise ValueError(f"The ranks gave {call}() different arguments; every one must give the same.")
+            yield
+            self._meet(_Word(f"had finished {call}()"))
+        except BaseException as error:
+            if not self._all_know:
+                self._hear(_Word(f"failed in {call}()", error=_portable(error)))
+            raise
+        finally:
+            self._call = outer
+
+    def gather(self, value: Value) -> list[Value]:
+        return [word.value for word in self._meet(_Word(f"was in {self._call}", value))]
+
+    def to_first(self, sender: int, value: Value) -> Value:
+        with DeferredInterrupt():
+            self.gather(None)
+            if self.index == sender:
+                self.private.send(value, 0)
+            return self.private.recv(source=sender) if self.is_first else value
+
+    def pooled(self, values: np.ndarray) -> np.ndarray:
+        with DeferredInterrupt():
+            self.gather(None)
+            self.pool_now(values)
+        return values
+
+    def pool_now(self, values: np.ndarray) -> None:
+        """For ranks that are known to be in step. A sum would lose the sign of a zero."""
+        bits = values.reshape(-1).view(f"u{values.itemsize}")
+        for start in range(0, bits.size, _MOST_POOLED):
+            wait(self.private.Iallreduce(MPI.IN_PLACE, bits[start : start + _MOST_POOLED], MPI.BOR))
+
+    def abort(self) -> None:
+        print(f"fastnn: rank {self.index} failed, which ends all.\n{traceback.format_exc()}", file=sys.stderr)
+        _abort(self.private)
+
+    def _hear(self, own: _Word) -> list[_Word]:
+        with DeferredInterrupt():
+            wait(self.private.Ibarrier())
+            words: list[_Word] = self.private.allgather(own)
+            self._all_know = any(word.error or word.doing != own.doing for word in words)
+        return words
+
+    def _meet(self, own: _Word) -> list[_Word]:
+        words = self._hear(own)
+        for rank, word in enumerate(words):
+            if word.error:
+                word.error.add_note(f"Rank {rank} {word.doing}.")
+                raise word.error
+        for rank, word in enumerate(words):
+            if word.doing != own.doing:
+                raise RuntimeError(
+                    f"Rank {rank} {word.doing} while rank {self.index} {own.doing}. "
+                    "Every rank must make the same calls to its simulator."
+                )
+        return words
+
+
+def wait(request: Any) -> None:
+    """MPI's own waiting spins without ever offering the core to a rank that shares it."""
+    began = time.monotonic()
+    while not request.Test():
+        if time.monotonic() - began < _EAGER_SECONDS:
+            os.sched_yield()
+        else:
+            time.sleep(_NAP_SECONDS)
+
+
+def _portable(error: BaseException) -> BaseException:
+    try:
+        return pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(f"{type(error).__name__}: {error}")
+
+
+def _abort(comm: Any) -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    time.sleep(0.1)  # or mpiexec may drop the message
+    comm.Abort(1)
+
+
+@atexit.register
+def _leave() -> None:
+    """Answer every meeting with the news that this rank has ended, until all have."""
+    if MPI.Is_finalized():
+        return
+    deadline = time.monotonic() + (_GRACE_SECONDS if hasattr(sys, "last_value") else np.inf)
+    pending = {ranks: ranks.private.Ibarrier() for ranks in _joined}
+    while pending:
+        for ranks in [each for each, request in pending.items() if request.Test()]:
+            del pending[ranks]
+            if any(word.doing != _ENDED for word in ranks.private.allgather(_Word(_ENDED))):
+                pending[ranks] = ranks.private.Ibarrier()
+        if time.monotonic() > deadline:  # the others are waiting for this rank in the user's own code
+            _abort(MPI.COMM_WORLD)
+        time.sleep(_NAP_SECONDS)
