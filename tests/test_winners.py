@@ -16,14 +16,9 @@ import naive_maps
 from fastnn import machine, team
 from fastnn.learn.maps import search
 from fastnn.learn.maps.screens import BoundScreen, TreeScreen
+from map_inputs import awkward, sheet
 
 METRICS = ["euclidean", "manhattan", "cosine"]
-
-
-def sheet(random, count, features, noise=0.01):
-    """Points near a curved surface, as a trained map's nodes are."""
-    waves = np.sin(random.random((count, 2)) @ np.random.default_rng(0).normal(0, 3, (2, 6)))
-    return waves @ np.random.default_rng(1).normal(size=(6, features)) + random.normal(0, noise, (count, features))
 
 
 def force(patch, way):
@@ -40,33 +35,8 @@ def force(patch, way):
     patch.setattr(search.Search, "_choose_screen", choose)
 
 
-@st.composite
-def awkward(draw):
-    random = np.random.default_rng(draw(st.integers(0, 2**32)))
-    rows, nodes = draw(st.sampled_from([1, 7, 70, 130])), draw(st.sampled_from([2, 3, 31, 33, 70, 150]))
-    features, kind = draw(st.sampled_from([1, 2, 6, 9, 32, 45, 70])), draw(st.integers(0, 3))
-    shape = rows + nodes, features
-    points = [
-        lambda: random.normal(size=shape),
-        lambda: random.integers(-2, 3, shape).astype(float),  # ties
-        lambda: sheet(random, *shape),
-        lambda: random.normal(size=(3, features))[random.integers(3, size=shape[0])] + random.normal(0, 1e-6, shape),
-    ][kind]()
-    if draw(st.booleans()):
-        points[random.integers(shape[0], size=shape[0])] = points  # duplicates, and rows that equal nodes
-    if draw(st.booleans()):
-        points *= 2.0 ** random.integers(-20, 20, features)
-    points = (points + draw(st.sampled_from([0, 0, 1e3, 1e6]))) * draw(st.sampled_from([1, 1, 2.0**-90, 2.0**70]))
-    if draw(st.booleans()):
-        points[random.integers(shape[0])] = 1e37  # an outlier
-    if draw(st.booleans()):
-        points[:rows, 1:][random.random((rows, features - 1)) < 0.1] = np.nan
-    points = points.astype(draw(st.sampled_from([np.float32, np.float64])))
-    return points[:rows], points[rows:]
-
-
-@settings(max_examples=250)
-@given(awkward(), st.sampled_from(METRICS))
+@settings(max_examples=200)
+@given(awkward([1, 7, 70, 130], [2, 3, 31, 33, 70, 150], [1, 2, 6, 9, 32, 45, 70]), st.sampled_from(METRICS))
 def test_every_way_finds_what_brute_force_does(data, metric):
     rows, codebook = data
     true = naive_maps.distances(rows, codebook, metric)

@@ -1,7 +1,9 @@
-"""Time FAISS, XPySom or MiniSom on arrays in a file, and print the results as JSON."""
+"""Time FAISS, PyTorch, XPySom or MiniSom on arrays in a file, and print the results as JSON."""
 
 import argparse
 import contextlib
+import functools
+import itertools
 import json
 import statistics
 import sys
@@ -31,6 +33,25 @@ def faiss(arrays, options):
     for threads in sorted({1, faiss.omp_get_max_threads()}, reverse=True):
         faiss.omp_set_num_threads(threads)
         results.append({"peer": "FAISS flat", "seconds": median_seconds(search, options.rounds)[0]})
+    return results
+
+
+def torch(arrays, options):
+    """From arrays in ordinary memory to indices there, in float32. Two ways are timed, at three block sizes."""
+    import torch
+
+    def by_products(block, nodes):
+        return torch.addmm(nodes.square().sum(dim=1), block, nodes.T, alpha=-2)
+
+    def search(distances, height):
+        rows, nodes = (torch.from_numpy(arrays[name]).to(options.device) for name in ("rows", "codebook"))
+        return torch.cat([distances(block, nodes).argmin(dim=1) for block in rows.split(height)]).cpu().numpy()
+
+    results = []
+    for distances, values in itertools.product((by_products, torch.cdist), (2**23, 2**26, 2**29)):
+        work = functools.partial(search, distances, max(1, values // len(arrays["codebook"])))
+        work()
+        results.append({"peer": "PyTorch", "seconds": median_seconds(work, options.rounds)[0]})
     return results
 
 
@@ -65,11 +86,12 @@ def trained(peer, seconds, som, options):
 
 
 if __name__ == "__main__":
-    peers = {peer.__name__: peer for peer in (faiss, xpysom, minisom)}
+    peers = {peer.__name__: peer for peer in (faiss, torch, xpysom, minisom)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=peers)
-    parser.add_argument("arrays", help="an .npz file with rows, and for FAISS a codebook")
+    parser.add_argument("arrays", help="an .npz file with rows, and for a search a codebook")
     parser.add_argument("--weights", help="where to save the trained map")
+    parser.add_argument("--device", default="cuda", help="for PyTorch")
     for name, default in (("rounds", 1), ("side", 32), ("epochs", 10)):
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()

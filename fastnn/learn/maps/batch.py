@@ -36,22 +36,20 @@ class BatchRule:
         self.weights, self._rows, self._summary, self._settings = weights.copy(), rows, summary, settings
         count, features = weights.shape
         origin = np.zeros(-(-features // SLICE) * SLICE)
-        if settings.metric != "cosine":
-            origin[:features] = middle(weights)
-        has_gaps = has_gaps or (len(summary[0]) > 0 and bool(np.isnan(summary[0]).any()))
+        origin[:features] = origin_of_sums(weights, settings.metric)
         sums = aligned_zeros(count * len(origin), _DOUBLE).reshape(count, -1)
         absent = np.zeros(sums.shape if has_gaps else 0)
         self._tally = Tally(_DOUBLE, origin=origin, hits=np.zeros(count), sums=sums, absent=absent)
         self._idle: list[Spread] = []
         is_small = Rematch.suits(weights, rows) and not len(summary[0])
-        self.rematch = Rematch(self.weights, rows, settings.metric, has_gaps) if is_small else None
+        self._rematch = Rematch(self.weights, rows, settings.metric, has_gaps) if is_small else None
 
     def epoch(self, sigma: float, progress: Progress) -> float:
         """Return the sum of the distances at which the rows were won."""
         for sums in (self._tally.hits, self._tally.sums, self._tally.absent):
             sums.fill(0)
-        if self.rematch and self.rematch.run():
-            contest, loss = self.rematch.contest, self.rematch.total_distance()
+        if self._rematch and self._rematch.run():
+            contest, loss = self._rematch.contest, self._rematch.total_distance()
             add_up(self._tally, contest, 0, len(self.weights))
         else:
             contest, loss = self._tally_in_chunks(progress)
@@ -115,13 +113,33 @@ class BatchRule:
             influence=influence,
         )
 
+    def labels(self) -> np.ndarray:
+        """Each row's winner on the map as it is now."""
+        if self._rematch and self._rematch.run():
+            return self._rematch.contest.nodes[:, 0]
+        return labels_of(self._rows, self.weights, self._settings)
+
     def summary(self) -> tuple[np.ndarray, np.ndarray]:
         """For each node that won rows in the last epoch, their mean and their number."""
         tally, features = self._tally, self.weights.shape[1]
-        (won,) = tally.hits.nonzero()
-        means, counts = tally.sums[won], tally.hits[won, None]
-        means /= (
-            np.where(counts > tally.absent[won], counts - tally.absent[won], np.nan) if tally.absent.size else counts
-        )
-        means += tally.origin
-        return means[:, :features].astype(self.weights.dtype), counts[:, 0]
+        present = tally.hits[:, None] - tally.absent if tally.absent.size else tally.absent
+        means, counts = summarise(tally.hits, tally.sums, present, tally.origin)
+        return means[:, :features].astype(self.weights.dtype), counts
+
+
+def origin_of_sums(weights: np.ndarray, metric: str) -> np.ndarray:
+    """What is taken from rows before they are summed, so that data far from zero keeps its digits."""
+    return np.zeros(weights.shape[1]) if metric == "cosine" else middle(weights)
+
+
+def summarise(
+    hits: np.ndarray, sums: np.ndarray, present: np.ndarray, origin: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The means and hits of the nodes that have any. `present` counts each feature, or is empty if none is missing."""
+    (won,) = hits.nonzero()
+    counts = np.where(present[won] > 0, present[won], np.nan) if present.size else hits[won, None]
+    return sums[won] / counts + origin, hits[won]
+
+
+def labels_of(rows: np.ndarray, weights: np.ndarray, settings: Settings) -> np.ndarray:
+    return Search(weights, rows, settings.metric, settings.threads).find(rows, wants_distances=False)[0][:, 0]

@@ -8,7 +8,7 @@ import numpy as np
 from fastnn_kernels.maps import judge
 from fastnn_kernels.maps.tree import grow
 
-from ... import checks
+from ... import checks, devices
 from .algebra import middle, shrinker, spaced, unit_rows
 from .rows import check_rows, present_values, readable, real_type, share_out, table
 from .screens import CYCLE, BoundScreen, TreeScreen, best_bounds, offer_cost
@@ -18,12 +18,11 @@ _FEW_FEATURES = 64
 _ROWS_PER_FEATURE = 64
 """With fewer rows, growing a tree of more than `_SMALL_TREE` values takes longer than it saves."""
 _SMALL_TREE = 8000
-_MOST_SCREENED_FEATURES = 100_000
+MOST_SCREENED_FEATURES = 100_000
 """With more, the rounding of float32 sums rules little out."""
 _FEW_ROWS = 12
 _SCREEN_SET_UP_COST = 2e5
 _REMATCH_COST = 1e6
-_SHORTEST = 1e-100
 _PIECE_VALUES = 2**20
 
 
@@ -39,6 +38,7 @@ def winners(
     return_distance: bool = False,
     runner_up: bool = False,
     threads: int | None = None,
+    device: str = "cpu",
 ) -> Any:
     """For each row of X, the index of the nearest row of the codebook. Ties go to the lowest index.
 
@@ -46,7 +46,7 @@ def winners(
     may also be a map's `weights_`. `metric` is "euclidean", "manhattan" or "cosine".
 
     With `return_distance` the result is (indices, distances). With `runner_up` each has two columns, for the nearest
-    row and the next.
+    row and the next. `device="cuda"` searches on a GPU.
     """
     checks.one_of(metric, tuple(METRICS), "winners: metric")
     checks.flag(return_distance, "winners: return_distance")
@@ -62,9 +62,27 @@ def winners(
     nodes = nodes.reshape(-1, rows.shape[1])
     if len(nodes) < places:
         raise ValueError("runner_up=True needs a codebook of at least two rows; this has one.")
-    found, distances = Search(nodes, rows, metric, thread_limit(threads, "winners")).find(rows, places, return_distance)
+    threads, device = thread_limit(threads, "winners"), devices.check(device, "winners: device")
+    found, distances = nearest(rows, nodes, metric, threads, device, places, return_distance)
     shape = (len(rows), 2) if runner_up else len(rows)
     return (found.reshape(shape), distances.reshape(shape)) if return_distance else found.reshape(shape)
+
+
+def nearest(
+    rows: np.ndarray,
+    nodes: np.ndarray,
+    metric: str,
+    threads: int | None,
+    device: str,
+    places: int,
+    wants_distances: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `Search.find`, on a device that has been checked."""
+    if device == "cuda":
+        from .gpu.search import find
+
+        return find(rows, nodes, metric, threads, places, wants_distances)
+    return Search(nodes, rows, metric, threads).find(rows, places, wants_distances)
 
 
 def thread_limit(threads: Any, owner: str) -> int | None:
@@ -79,10 +97,10 @@ class Search:
         count, features = codebook.shape
         self._judging_cost = count * offer_cost(features)
         is_worth_screening = (len(rows) - _FEW_ROWS) * self._judging_cost > _SCREEN_SET_UP_COST
-        self._settings = _contest_settings(readable(codebook, self.real), metric, is_worth_screening)
-        can_screen = is_worth_screening and features <= _MOST_SCREENED_FEATURES
+        self._settings = contest_settings(readable(codebook, self.real), metric, is_worth_screening)
+        can_screen = is_worth_screening and features <= MOST_SCREENED_FEATURES
         if can_screen and metric == "cosine":  # a row of zeros has no place on the sphere
-            can_screen = np.abs(codebook).max(axis=1).min() > _SHORTEST
+            can_screen = np.abs(codebook).max(axis=1).min() > judge.SHORTEST
         self._screen = self._choose_screen(rows) if can_screen else None
 
     def contest(self, rows: np.ndarray, nodes: np.ndarray, distances: np.ndarray) -> judge.Contest:
@@ -163,7 +181,7 @@ class Rematch:
 
     def __init__(self, codebook: np.ndarray, rows: np.ndarray, metric: str, has_gaps: bool) -> None:
         (nodes, distances), real = _results(len(rows), 1), codebook.dtype
-        settings = _contest_settings(codebook, metric, is_screened=True)
+        settings = contest_settings(codebook, metric, is_screened=True)
         self.contest = judge.Contest(
             real, rows=readable(rows, real), places=1, nodes=nodes, distances=distances, **settings
         )
@@ -185,7 +203,7 @@ class Rematch:
         return float(_finished(self.contest.distances, self.contest.metric).sum())
 
 
-def _contest_settings(codebook: np.ndarray, metric: str, is_screened: bool) -> dict[str, Any]:
+def contest_settings(codebook: np.ndarray, metric: str, is_screened: bool) -> dict[str, Any]:
     """What all contests for a codebook share. A codebook that cannot be used is refused."""
     low, high, features = float(codebook.min()), float(codebook.max()), codebook.shape[1]
     if not -judge.LARGEST <= low <= high <= judge.LARGEST:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ... import checks
+from ... import checks, devices
 from .lattice import Lattice
 from .search import METRICS, thread_limit
 
@@ -60,6 +60,9 @@ class Settings:
         self.threads = thread_limit(som.threads, "SOM")
         self.epochs = checks.whole(som.max_iter, "SOM: max_iter", low=1)
         self.is_online = checks.one_of(som.algorithm, ("batch", "online"), "SOM: algorithm") == "online"
+        if self.is_online and som.device == "cuda":
+            devices.refuse("SOM: algorithm='online'")
+        self.device = devices.check(som.device, "SOM: device")
         self.shuffle = checks.flag(som.shuffle, "SOM: shuffle")
         self.progress = None if som.progress is None else checks.flag(som.progress, "SOM: progress")
         self._exponential = checks.one_of(som.schedule, ("exponential", "linear"), "SOM: schedule") == "exponential"

@@ -6,9 +6,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ... import devices
 from .lattice import Lattice
 from .rows import chunks, table
-from .search import Search, thread_limit
+from .search import Search, nearest, thread_limit
 from .settings import layout_of, metric_of
 from .training import Training
 
@@ -28,6 +29,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     schedule: "exponential" or "linear", from each first value to its last.
     max_iter: the number of epochs.
     threads: at most this many. The map does not depend on it.
+    device: "cpu", or "cuda" to run batch epochs and searches on a GPU.
     progress: whether to show a bar; by default, on a terminal.
 
     After `fit`: `weights_` (rows, columns, features), `labels_` (each sample's flat node index), `n_iter_`, and for
@@ -53,6 +55,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         shuffle: bool = True,
         random_state: int | np.random.RandomState | None = None,
         threads: int | None = None,
+        device: str = "cpu",
         progress: bool | None = None,
     ) -> None:
         self.shape = shape
@@ -71,6 +74,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.shuffle = shuffle
         self.random_state = random_state
         self.threads = threads
+        self.device = device
         self.progress = progress
 
     def __sklearn_tags__(self) -> Any:
@@ -202,5 +206,5 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _find(self, X: Any, places: int, wants_distances: bool) -> tuple[np.ndarray, np.ndarray]:
         codebook, rows = self._codebook, self._rows(X, reset=False)
-        search = Search(codebook, rows, metric_of(self), thread_limit(self.threads, "SOM"))
-        return search.find(rows, places, wants_distances)
+        threads, device = thread_limit(self.threads, "SOM"), devices.check(self.device, "SOM: device")
+        return nearest(rows, codebook, metric_of(self), threads, device, places, wants_distances)

@@ -44,7 +44,7 @@ def on_principal_axes(rows: np.ndarray, lattice: Lattice, cosine: bool) -> np.nd
 def _principal_axes(rows: np.ndarray, cosine: bool) -> tuple[np.ndarray, np.ndarray]:
     """A sample's mean, and up to four axes, each a standard deviation long."""
     features, (fewest, most) = rows.shape[1], _SAMPLE_ROWS
-    sample = _complete(spaced(rows, min(max(fewest, _SAMPLE_VALUES // features), most)), cosine)
+    sample = complete(spaced(rows, min(max(fewest, _SAMPLE_VALUES // features), most)), cosine)
     mean = sample[0] + (sample - sample[0]).sum(axis=0) / len(sample)  # exact for a constant column
     sample -= mean
     scale = shrinker(abs(sample).max())
@@ -65,10 +65,10 @@ def _principal_axes(rows: np.ndarray, cosine: bool) -> tuple[np.ndarray, np.ndar
 def from_samples(rows: np.ndarray, lattice: Lattice, cosine: bool, random: np.random.Generator) -> np.ndarray:
     """No row is taken twice unless there are too few."""
     chosen = random.choice(len(rows), min(len(rows), lattice.size), replace=False)
-    return _complete(rows[np.resize(chosen, lattice.size)], cosine)
+    return complete(rows[np.resize(chosen, lattice.size)], cosine)
 
 
-def _complete(sample: np.ndarray, cosine: bool) -> np.ndarray:
+def complete(sample: np.ndarray, cosine: bool) -> np.ndarray:
     """A float64 copy, with the column's mean for each missing value."""
     sample = unit_rows(sample) if cosine else sample.astype(np.float64, order="C")
     missing = np.isnan(sample)

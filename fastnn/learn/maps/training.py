@@ -12,9 +12,8 @@ from fastnn_kernels.maps.judge import LARGEST
 from ... import checks, machine
 from ...progress import Progress
 from . import online, start
-from .batch import BatchRule
+from .batch import BatchRule, labels_of
 from .rows import check_rows, chunks, is_mapped, readable, real_type
-from .search import Search
 from .settings import Settings
 
 _WORTH_COPYING = 2**27
@@ -98,14 +97,16 @@ class Training:
 
     def _learn_in_batches(self, epochs: range, progress: Progress) -> None:
         settings, state, rows = self._settings, self._state, self._rows
-        rule = BatchRule(state.weights_, rows, (state._summary, state._summary_counts), self._has_gaps, settings)
+        has_gaps = self._has_gaps or bool(np.isnan(state._summary).any())
+        kind = _batch_rule(settings.device)
+        rule = kind(state.weights_, rows, (state._summary, state._summary_counts), has_gaps, settings)
         for epoch in epochs:
             state.sigma_curve_.append(sigma := float(settings.sigma.at(epoch, settings.epochs)))
             state.loss_curve_.append(rule.epoch(sigma, progress) / len(rows))
         state.weights_, (state._summary, state._summary_counts) = rule.weights, rule.summary()
         if epochs.start == 0:
             state._organised_on = int(state._summary_counts.sum())
-        state.labels_ = rule.rematch.contest.nodes[:, 0] if rule.rematch and rule.rematch.run() else self._labels()
+        state.labels_ = rule.labels()
 
     def _learn_online(self, epochs: range, progress: Progress) -> None:
         settings, state, rows = self._settings, self._state, self._rows
@@ -120,11 +121,15 @@ class Training:
                 loss += distance
             state.loss_curve_.append(loss / len(rows))
             state.sigma_curve_.append(float(sigmas[-1]))
-        state.labels_ = self._labels()
+        state.labels_ = labels_of(rows, state.weights_, settings)
 
-    def _labels(self) -> np.ndarray:
-        search = Search(self._state.weights_, self._rows, self._settings.metric, self._settings.threads)
-        return search.find(self._rows, wants_distances=False)[0][:, 0]
+
+def _batch_rule(device: str) -> Any:
+    if device == "cuda":
+        from .gpu.batch import GpuBatchRule
+
+        return GpuBatchRule
+    return BatchRule
 
 
 def _seed(random_state: Any) -> int:

@@ -14,6 +14,8 @@ EUCLIDEAN, MANHATTAN, COSINE = range(3)
 NOBODY = -1
 LARGEST = 1e100
 """Sums of squares of such values still fit a float64."""
+SHORTEST = 1e-100
+"""A shorter vector has no place on the sphere that screens by cosine look at."""
 ROUNDING = 2.0**-24
 """The relative error of an operation in float32."""
 TOO_FAR = 1e30

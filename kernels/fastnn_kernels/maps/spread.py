@@ -15,9 +15,9 @@ from .tally import SLICE, Tally
 
 NARROWEST = 0.02
 """A Gaussian this narrow already reaches no neighbour."""
-_FAINTEST = 1e-80
+FAINTEST = 1e-80
 """A total influence below this counts as none. It is that of one sample 19 sigma away."""
-_NEGLIGIBLE_SIGMAS = 21.5
+NEGLIGIBLE_SIGMAS = 21.5
 MARGIN = 4
 
 
@@ -43,7 +43,7 @@ class Spread(Bundle):
 @inner
 def _tabulate(profile: Float64s, size: int, sigma: float, toroidal: int) -> int:
     """Return how far the Gaussian reaches."""
-    reach = int(min(size, sigma * _NEGLIGIBLE_SIGMAS))
+    reach = int(min(size, sigma * NEGLIGIBLE_SIGMAS))
     for offset in range(size + MARGIN + 1):
         apart = min(offset, abs(size - offset)) if toroidal else offset
         value = math.exp(-0.5 * (apart / sigma) ** 2) if apart <= reach else 0.0
@@ -156,11 +156,11 @@ def _set_weights(spread: Spread, tally: Tally, contest: Contest, first: int) -> 
             means = load(spread.result, place) / influence + load(tally.origin, first)
             if first + SLICE <= features:
                 kept = convert(tally.origin, load(weights, at))
-                store(weights, at, convert(weights, select(influence > _FAINTEST, means, kept)))
+                store(weights, at, convert(weights, select(influence > FAINTEST, means, kept)))
                 continue
             store(spread.result, place, means)
             for lane in range(features - first):
-                if spread.influence[place + lane] > _FAINTEST:
+                if spread.influence[place + lane] > FAINTEST:
                     weights[at + lane] = spread.result[place + lane]
 
 

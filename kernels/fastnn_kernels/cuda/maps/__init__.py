@@ -1,0 +1,1 @@
+"""The exact winner search and the batch map on a GPU."""
