@@ -19,39 +19,45 @@ def on_two_ranks(*arguments):
 @pytest.mark.parametrize(("name", "most_memory"), [("brunel", None), ("microcircuit", 0.6)])
 def test_two_ranks(benchmark, full, report, name, most_memory):
     tiny = (name, "--scale", 0.01, "--duration", 50)
-    arguments = (name, "--warm-up", 500, "--repeats", 5) if full else tiny
-    on_two_ranks(*tiny) if full else None  # fills the compile cache
-    threads = in_new_process(*arguments, "--threads", 2)
-    ranks = benchmark.pedantic(on_two_ranks, (*arguments, "--threads", 1))
-    assert ranks["rates_hz"] == threads["rates_hz"]
-    for measure, key, target in (
-        ("s per model s", "seconds_per_model_second", 0.8),
-        ("s to build", "build_seconds", None),
-    ):
-        report.ratio(f"{name} on two ranks, {measure}", ranks[key], threads[key], "two threads", target)
-    report.value(
-        f"{name}, a rank's share of the memory", ranks["peak_memory_gb"] / threads["peak_memory_gb"], most_memory
-    )
+    arguments = (name, "--warm-up", 500, "--repeats", 3) if full else tiny
+    if full:
+        on_two_ranks(*tiny)  # fills the compile cache
+
+    def in_turn():
+        return in_new_process(*arguments, "--threads", 2), on_two_ranks(*arguments, "--threads", 1)
+
+    pairs = benchmark.pedantic(lambda: [in_turn() for _ in range(3 if full else 1)])
+    assert all(threads["rates_hz"] == ranks["rates_hz"] for threads, ranks in pairs)
+
+    def medians(key):
+        return [statistics.median(pair[side][key] for pair in pairs) for side in (1, 0)]
+
+    report.ratio(f"{name} on two ranks, s per model s", *medians("seconds_per_model_second"), "two threads", 0.8)
+    report.ratio(f"{name} on two ranks, s to build", *medians("build_seconds"), "two threads")
+    of_rank, of_process = medians("peak_memory_gb")
+    report.value(f"{name}, a rank's share of the memory", of_rank / of_process, most_memory)
 
 
-def short_run(seed, duration):
-    return fnn.Simulator(fnn.zoo.cuba(seed=seed)).run(duration).spikes["cells"].total
+def short_run(seed, duration, threads=None):
+    return fnn.Simulator(fnn.zoo.cuba(seed=seed), threads=threads).run(duration).spikes["cells"].total
 
 
 @pytest.mark.parametrize("duration", [100, 1000])
 def test_a_sweep(benchmark, full, report, tmp_path, duration):
-    grid = {"seed": range(100 if full else 2), "duration": [duration]}
-    serial, swept = [], []
+    grid, totals = {"seed": range(100 if full else 2), "duration": [duration]}, []
 
-    def loop():
-        serial[:] = [short_run(seed, duration) for seed in grid["seed"]]
+    def loop(threads):
+        totals.append([short_run(seed, duration, threads) for seed in grid["seed"]])
 
     def sweep():
-        swept[:] = fnn.sweep(short_run, grid, store=tmp_path / "sweep.h5", overwrite=True)["result"]
+        totals.append(fnn.sweep(short_run, grid, store=tmp_path / "sweep.h5", overwrite=True)["result"].tolist())
 
-    def share():
-        return statistics.median(seconds(sweep) / seconds(loop) for _ in range(5 if full else 1))
+    def in_turn():
+        return seconds(sweep), seconds(lambda: loop(1)), seconds(lambda: loop(None))
 
     short_run(0, 10)
-    report.value(f"100 cuba runs of {duration} ms, a sweep's share of a loop's time", benchmark.pedantic(share), 0.6)
-    assert swept == serial
+    rounds = benchmark.pedantic(lambda: [in_turn() for _ in range(5 if full else 1)])
+    swept, serial, threaded = map(statistics.median, zip(*rounds, strict=True))
+    assert totals == totals[:1] * len(totals)
+    report.value(f"a sweep of 100 cuba runs of {duration} ms, share of the serial time", swept / serial, 0.6)
+    report.ratio("the same, s", swept, threaded, "a loop whose runs use both cores")
