@@ -1,5 +1,6 @@
 """Running a function over a grid."""
 
+import contextlib
 import functools
 import json
 import os
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing import connection
 from pathlib import Path
 
 import numpy as np
@@ -138,6 +140,89 @@ def test_results_of_another_grid_or_function_are_not_taken_for_ours(tmp_path):
     assert store.read_text() == "mine"
 
 
+EDITED = """
+import argparse, functools, numpy as np, fastnn as fnn
+DURATION, TABLE, CELL, gain = 100, {"w": np.zeros(2000), "names": {"a", "b"}}, fnn.LIF(tau_m=20), 1
+OPTIONS, NET = argparse.Namespace(gain=2, late=0, workers=4), fnn.Network()
+NET.add("cells", fnn.LIF(), 10)
+class Leaky:
+    rate = 0.5
+    def step(self): return 7
+@functools.cache
+def helper(x): return x + DURATION + OPTIONS.late
+def make(offset):
+    def point(x, weights, bias=0.25):
+        return helper(x) + offset + sum(TABLE["w"] * OPTIONS.gain for _ in (CELL, Leaky, NET))[0]
+    return point
+function = functools.partial(make(3), weights=[1, 2])
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("= 100,", "= 200,", "value of helper"),
+        ("x + DURATION", "x - DURATION", "value of helper"),
+        ("np.zeros(2000)", "np.eye(1, 2000, 1000)[0]", "value of TABLE"),
+        ("tau_m=20", "tau_m=10", "value of CELL"),
+        ("late=0", "late=1", "value of helper"),
+        ("gain=2", "gain=3", "another value"),
+        ("LIF(), 10", "LIF(), 11", "value of NET"),
+        ("rate = 0.5", "rate = 0.6", "value of Leaky"),
+        ("return 7", "return 8", "value of Leaky"),
+        ("make(3)", "make(4)", "value of offset"),
+        ("[1, 2]", "[1, 3]", "value of weights"),
+        ("0.25", "0.5", "value of its defaults"),
+        ("+ offset", "- offset", "before an edit"),
+        ("), 1\n", "), 2\n", None),
+        ("workers=4", "workers=8", None),
+    ],
+)
+def test_stored_results_are_stale_once_anything_that_the_function_uses_changes(tmp_path, old, new, cause):
+    def swept(source):
+        exec(source, module := {"__name__": "script"})
+        return fnn.sweep(module["function"], {"x": [1]}, store=tmp_path / "sweep.h5")
+
+    first = swept(EDITED)
+    assert (first["result"].tolist(), EDITED.count(old)) == ([104], 1)
+    with pytest.raises(FileExistsError, match=cause) if cause else contextlib.nullcontext():
+        assert swept(EDITED.replace(old, new)).seconds == first.seconds
+
+
+def dies_while_sending(x):
+    if x == 1:  # once the result's length has gone out
+        connection.Connection._send = lambda self, data: os.write(self.fileno(), data[:4]) and os._exit(3)
+    return x
+
+
+def test_a_worker_that_dies_within_its_reply_costs_one_point():
+    with pytest.warns(UserWarning, match=r"process died.*exit code 3"):
+        np.testing.assert_equal(fnn.sweep(dies_while_sending, {"x": range(5)})["result"], [0, np.nan, 2, 3, 4])
+
+
+def test_workers_draw_their_own_random_numbers(many_cores):
+    np.random.seed(1)  # noqa: NPY002
+    assert len(set(fnn.sweep(lambda x: np.random.rand(), {"x": range(3)})["result"])) == 3  # noqa: NPY002
+
+
+def test_functions_serve_as_values_and_nested_lists_as_results():
+    table = fnn.sweep(lambda f: [[f(1), 0], [0, f(2)]], {"f": [lambda x: x, lambda x: -x]})
+    assert (table["result"].shape, table["result"].sum(axis=(1, 2)).tolist(), "f" in table) == (
+        (2, 2, 2),
+        [3, -3],
+        True,
+    )
+    with pytest.warns(UserWarning, match="pickle"):
+        assert list(fnn.sweep(lambda x: x or (each for each in ()), {"x": [0, 1]}).errors) == [0]
+
+
+@pytest.mark.parametrize("result", [fnn.SpikeTrains([1.0]), np.ma.masked_less([1, 2], 2)], ids=["trains", "masked"])
+def test_a_sweep_stops_soon_if_none_of_its_results_can_be_stored(tmp_path, result):
+    with pytest.raises(TypeError, match="a file cannot keep"):
+        fnn.sweep(lambda x: result, {"x": range(1000)}, store=tmp_path / "sweep.h5")
+    assert len(fnn.load(tmp_path / "sweep.h5").errors) == 8
+
+
 def test_a_result_may_repeat_a_parameter_but_not_hide_it():
     with pytest.warns(UserWarning, match="name of a parameter"):
         table = fnn.sweep(lambda x: {"x": 1, "y": x}, {"x": [1, 2]})
@@ -152,6 +237,7 @@ def test_a_result_may_repeat_a_parameter_but_not_hide_it():
         ({"x": "ab"}, "list of values"),
         ({"x": []}, "empty"),
         (dict.fromkeys("abc", range(1000)), "past the limit"),
+        ({"x": range(10**15)}, "past the limit"),
     ],
 )
 def test_a_wrong_grid_is_refused(grid, cause):

@@ -39,6 +39,10 @@ def _encoded(value: Any, arrays: list[np.ndarray], what: str) -> Any:
     def each(items: Any) -> list[Any]:
         return [_encoded(item, arrays, what) for item in items]
 
+    if isinstance(value, np.ndarray) and (hasattr(value, "mask") or hasattr(value, "units")):
+        raise TypeError(
+            f"{what} holds a {type(value).__name__}, whose mask or unit a file cannot keep; use a plain array."
+        )
     if isinstance(value, np.ndarray | np.generic):
         kind, tag = value.dtype.kind, "array" if isinstance(value, np.ndarray) else "scalar"
         if kind in "UO" or (kind in "biuf" and value.size <= _MOST_INLINE and value.itemsize <= 8):

@@ -1,8 +1,5 @@
 """Sweep files. `docs/files.md` states the format."""
 
-import contextlib
-import functools
-import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,6 +9,7 @@ import h5py
 from ..interrupts import DeferredInterrupt
 from ..model.description import differences
 from ..store import formats, tree
+from .identity import change, text_of
 from .table import Grid, Sweep
 from .workers import Outcome
 
@@ -24,22 +22,11 @@ def _read_outcomes(file: h5py.File) -> dict[int, Outcome]:
     return {int(row): Outcome(**tree.read(group)) for row, group in file["points"].items()}
 
 
-def _text_of(function: Callable[..., Any]) -> str:
-    """What tells one function from another, and from itself edited."""
-    if isinstance(function, functools.partial):
-        given = [*enumerate(function.args), *function.keywords.items()]
-        simple = [f"{key}={value!r}" for key, value in given if isinstance(value, int | float | str | None)]
-        return "\n".join([_text_of(function.func), *simple])
-    with contextlib.suppress(OSError, TypeError):
-        return inspect.getsource(function).strip()
-    return getattr(function, "__name__", type(function).__name__)
-
-
 class SweepFile:
     """Open for the whole sweep, so that no other writes to it."""
 
     def __init__(self, given: Any, function: Callable[..., Any], grid: Grid, overwrite: bool, resume: bool) -> None:
-        path, grid, text = formats.free_file(given, formats.SWEEP, True), tree.copied(grid, "grid"), _text_of(function)
+        path, grid, text = formats.free_file(given, formats.SWEEP, True), tree.copied(grid, "grid"), text_of(function)
         if path.exists() and not overwrite and formats.holds(path, formats.SWEEP):
             _check_same(path, grid, None if resume else text)
         else:
@@ -71,8 +58,8 @@ def _check_same(path: Path, grid: Grid, text: str | None) -> None:
             f"{path} holds a sweep over another grid: {difference}. Choose another name, or start over with "
             "overwrite=True."
         )
-    if text not in (None, stored_text):
+    if text is not None and text != stored_text:
         raise FileExistsError(
-            f"{path} holds the results of another function, or of this one before an edit. Start over with "
-            "overwrite=True, or keep them with resume=True."
+            f"{path} holds the results of {change(stored_text, text)}. Start over with overwrite=True, "
+            "or keep them with resume=True."
         )

@@ -2,13 +2,15 @@
 
 import contextlib
 import functools
+import itertools
 import math
 import os
 import queue
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import Executor, Future
+from multiprocessing import connection
 from typing import Any
 
 from .. import checks, machine
@@ -16,10 +18,12 @@ from ..interrupts import exit_on_sigterm
 from ..progress import Progress
 from ..store import tree
 from .table import Grid, Sweep, named_results, points_of
-from .workers import Outcome, Worker, work_out
+from .workers import Outcome, Worker, failure, work_out
 
 MOST_POINTS = 10**6
 _COMMIT_SECONDS = 1.0
+_MOST_WASTED = 8
+"""If this many results are refused before one is kept, so will the rest be."""
 
 Points = dict[int, dict[str, Any]]
 Task = Callable[[dict[str, Any]], Outcome]
@@ -45,7 +49,8 @@ def sweep(
     warning, and the others go on.
 
     With `store`, results go to an HDF5 file as they come, and the same call again runs only what is missing or failed.
-    `overwrite=True` starts over. `resume=True` keeps the results even though the function has been edited.
+    `overwrite=True` starts over. `resume=True` keeps the results even though the function has been edited, or the plain
+    data, models or code of its module that it uses. Changes in other modules and in files go unnoticed.
     """
     if not callable(function):
         raise TypeError(f"sweep: function={function!r} must be a function that takes the grid's names as keywords.")
@@ -67,10 +72,15 @@ def sweep(
         outcomes = {row: each for row, each in file.outcomes.items() if not each.error} if file else {}
         points = {row: point for row, point in enumerate(points_of(axes)) if row not in outcomes}
         bar, due = stack.enter_context(Progress("Sweeping", len(points), "points", show)), 0.0
+        has_kept, wasted = bool(outcomes), 0
         for arrival in stack.enter_context(contextlib.closing(_arrivals(function, points, executor, threads))):
             if arrival:
                 row, outcome = arrival
                 outcomes[row] = unsaved[row] = _checked_outcome(outcome, points[row], is_stored=bool(file))
+                has_kept |= not outcomes[row].error
+                wasted += bool(outcomes[row].error and not outcome.error)
+                if wasted == _MOST_WASTED and not has_kept:
+                    raise TypeError(f"sweep: {outcomes[row].error}")
                 bar.advance(1)
             if file and unsaved and time.monotonic() >= due:
                 file.add(unsaved)
@@ -89,11 +99,14 @@ def _checked_grid(grid: Any) -> Grid:
         checks.name(name, "sweep: a name in the grid")
         if isinstance(values, str | set | Mapping) or not isinstance(values, Iterable):
             raise TypeError(f"sweep: grid[{name!r}]={values!r} must be a list of values.")
-        axes[name] = values.tolist() if getattr(values, "ndim", 0) == 1 else list(values)  # type: ignore[attr-defined]
+        given: Any = values
+        axes[name] = list(
+            itertools.islice(given.tolist() if getattr(given, "ndim", 0) == 1 else given, MOST_POINTS + 1)
+        )
         if not axes[name]:
             raise ValueError(f"sweep: grid[{name!r}] is empty; give at least one value.")
-    if (count := math.prod(map(len, axes.values()))) > MOST_POINTS:
-        raise ValueError(f"sweep: the grid has {count:,} points, past the limit of {MOST_POINTS:,}; split it.")
+    if math.prod(map(len, axes.values())) > MOST_POINTS:
+        raise ValueError(f"sweep: the grid is past the limit of {MOST_POINTS:,} points; split it.")
     return axes
 
 
@@ -132,28 +145,24 @@ def _from_executor(task: Task, points: Points, executor: Executor) -> Arrivals:
 
 
 def _from_workers(task: Task, points: Points, count: int) -> Arrivals:
-    done: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
     waiting = list(reversed(points))
     idle: list[Worker] = []
-    busy: dict[Future[Outcome], tuple[Worker, int]] = {}
+    busy: dict[Worker, int] = {}
     try:
         while waiting or busy:
             while waiting and len(busy) < count:
-                worker, row = idle.pop() if idle else Worker(task), waiting.pop()
-                busy[future := worker.submit(points[row])] = worker, row
-                future.add_done_callback(done.put)
-            if not (future := _next_done(done)):
-                yield None
-                continue
-            worker, row = busy.pop(future)
-            if isinstance(future.exception(), BrokenExecutor):
-                worker.close(is_busy=False)
-            else:
-                idle.append(worker)
-            yield row, _outcome_of(future)
+                worker = idle.pop() if idle else Worker(lambda row: task(points[row]))
+                busy[worker] = waiting.pop()
+                worker.submit(busy[worker])
+            ready = connection.wait([worker.connection for worker in busy], _COMMIT_SECONDS)
+            for worker in [each for each in busy if each.connection in ready or not (ready or each.is_alive)]:
+                outcome, row = worker.outcome(), busy.pop(worker)
+                idle += [worker] * worker.is_alive
+                yield row, outcome
+            yield None
     finally:
-        for worker in (*idle, *(worker for worker, _ in busy.values())):
-            worker.close(is_busy=worker not in idle)
+        for worker in (*busy, *idle):
+            worker.close(is_busy=worker in busy)
 
 
 def _next_done(done: queue.SimpleQueue[Future[Outcome]]) -> Any:
@@ -165,5 +174,4 @@ def _outcome_of(future: Future[Outcome]) -> Outcome:
     try:
         return future.result()
     except Exception as error:
-        cause = "Its process died, perhaps for lack of memory. " * isinstance(error, BrokenExecutor)
-        return Outcome(None, f"{cause}{type(error).__name__}: {error}", math.nan)
+        return failure(error)

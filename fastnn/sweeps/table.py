@@ -71,6 +71,9 @@ class Sweep:
         """The rows, as dicts."""
         return map(dict, self._rows)
 
+    def __contains__(self, name: object) -> bool:
+        return name in self.columns
+
     def __getitem__(self, name: str) -> np.ndarray:
         given = {k: row[name] for k, row in enumerate(self._rows) if name in row}
         if not given:
@@ -100,6 +103,7 @@ class Sweep:
 def _numeric_shape(value: Any) -> tuple[int, ...] | None:
     if isinstance(value, np.ndarray | np.generic):
         return value.shape if value.dtype.kind in "biufc" else None
-    if isinstance(value, list | tuple) and all(isinstance(each, numbers.Number) for each in value):
-        return (len(value),)
+    if isinstance(value, list | tuple):
+        inner, *others = set(map(_numeric_shape, value)) or {()}
+        return None if others or inner is None else (len(value), *inner)
     return () if isinstance(value, numbers.Number) else None

@@ -2,8 +2,10 @@
 
 import contextlib
 import functools
+import math
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -11,7 +13,7 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor
 from typing import Any, NamedTuple
 
 import psutil
@@ -19,7 +21,7 @@ import psutil
 from .. import machine
 
 _BROKEN_BY_FORK = ("jax", "tensorflow", "torch", "mpi4py.MPI", "numba.cuda")
-_installed: Callable[[dict[str, Any]], "Outcome"]
+_DIED = "Its process died, perhaps for lack of memory"
 
 
 class Outcome(NamedTuple):
@@ -50,36 +52,75 @@ def _limit_libraries(threads: int) -> None:
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(threads)))
 
 
-class Worker:
-    """One process with one point at a time, so that its death costs only that point."""
+def failure(error: BaseException | str) -> Outcome:
+    """That of a point whose outcome did not come back."""
+    if isinstance(error, BaseException):
+        error = f"{_DIED}. " * isinstance(error, BrokenExecutor) + f"{type(error).__name__}: {error}"
+    return Outcome(None, error, math.nan)
 
-    def __init__(self, task: Callable[[dict[str, Any]], Outcome]) -> None:
-        options: dict[str, Any] = {"initializer": _install, "initargs": (task, os.getpid())}
+
+class Worker:
+    """One process with one point at a time, so that its death costs only that point.
+
+    It has a pipe of its own, which ends with it. A process pool waits for ever for a result that was cut short.
+    """
+
+    def __init__(self, task: Callable[[int], Outcome]) -> None:
+        context: Any
         if sys.platform == "linux" and not any(name in sys.modules for name in _BROKEN_BY_FORK):
             # A fork starts in milliseconds, with this process's kernels loaded.
-            self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("fork"), **options)
+            context, dumps = multiprocessing.get_context("fork"), pickle.dumps
         else:
-            from joblib.externals import loky
+            from joblib.externals.loky import backend
 
-            self._pool = loky.ProcessPoolExecutor(1, **options)
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # our own threads are idle
-            self._process = self._pool.submit(os.getpid)
+            context, dumps = backend.get_context("loky"), backend.reduction.dumps
+        self.connection, theirs = multiprocessing.Pipe()
+        self._process = context.Process(target=_serve, args=(task, theirs, dumps, os.getpid()))
+        with theirs, warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # our own threads are idle
+            self._process.start()
 
-    def submit(self, point: dict[str, Any]) -> Future[Outcome]:
-        return self._pool.submit(_work_out_installed, point)
+    @property
+    def is_alive(self) -> bool:
+        return bool(self._process.is_alive())
+
+    def submit(self, row: int | None) -> None:
+        with contextlib.suppress(OSError):  # `outcome` tells of its death
+            self.connection.send(row)
+
+    def outcome(self) -> Outcome:
+        """For when the connection is ready, or the process has died."""
+        with contextlib.suppress(EOFError, OSError):
+            if self.connection.poll():
+                pickled = self.connection.recv_bytes()
+                try:
+                    return pickle.loads(pickled)
+                except Exception as error:
+                    return failure(error)
+        self.close(is_busy=True)
+        return failure(f"{_DIED} (exit code {self._process.exitcode}).")
 
     def close(self, is_busy: bool) -> None:
-        if is_busy and self._process.exception() is None:
+        if not is_busy:
+            self.submit(None)
+        elif self.is_alive:
             with contextlib.suppress(psutil.NoSuchProcess):
-                psutil.Process(self._process.result()).kill()
-        self._pool.shutdown()
+                psutil.Process(self._process.pid).kill()
+        self._process.join()
+        self.connection.close()
 
 
-def _install(task: Callable[[dict[str, Any]], Outcome], parent: int) -> None:
-    global _installed
-    _installed = task
+def _serve(task: Callable[[int], Outcome], connection: Any, dumps: Callable[[Any], bytes], parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_follow, args=(parent,), daemon=True).start()
+    if random := sys.modules.get("numpy.random"):  # or every fork would draw the same numbers
+        random.seed()
+    with contextlib.suppress(EOFError, ConnectionError):
+        while (row := connection.recv()) is not None:
+            try:
+                pickled = dumps(task(row))
+            except Exception as error:
+                pickled = dumps(failure(error))
+            connection.send_bytes(pickled)
 
 
 def _follow(parent: int) -> None:
@@ -87,7 +128,3 @@ def _follow(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.2)
     os._exit(1)
-
-
-def _work_out_installed(point: dict[str, Any]) -> Outcome:
-    return _installed(point)
