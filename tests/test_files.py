@@ -133,6 +133,46 @@ def test_other_files_are_refused_by_name_and_left_alone(stored):
         assert path.read_bytes() == before
 
 
+@pytest.mark.parametrize("part", ["recordings/0", "network", "trials"])
+def test_a_file_that_lacks_a_part_is_called_damaged(tmp_path, part):
+    fnn.Simulator(busy(), store=tmp_path / "run.h5").run(1)
+    with h5py.File(tmp_path / "run.h5", "r+") as file:
+        del file[part]
+    with pytest.raises(ValueError, match=r"run\.h5 is truncated or damaged"):
+        fnn.load(tmp_path / "run.h5")
+
+
+def test_a_run_and_h5py_never_write_one_file_at_once(tmp_path):
+    sim = fnn.Simulator(busy(), store=(path := tmp_path / "run.h5"))
+    with h5py.File(path, "a") as file:
+        file.attrs["mine"] = 1
+        with pytest.raises(BlockingIOError, match="being written"):
+            sim.run(5)
+    with sim:
+        sim.run(5)
+        with pytest.raises(BlockingIOError):
+            h5py.File(path, "a")
+    h5py.File(path, "a").close()
+    assert_same_bits(contents(fnn.load(path)), contents(fnn.Simulator(busy()).run(5)))
+
+
+def test_a_run_does_not_go_on_in_an_earlier_copy_of_its_file(tmp_path):
+    sim = fnn.Simulator(busy(), store=(path := tmp_path / "run.h5"))
+    earlier, later = (sim.run(3) and path.read_bytes() for _ in range(2))
+    path.write_bytes(earlier)
+    with pytest.raises(OSError, match="has been replaced"):
+        sim.run(3)
+    path.write_bytes(later)
+    assert_same_bits(contents(sim.run(3)), contents(fnn.Simulator(busy()).run(9)))
+
+
+def test_a_run_whose_file_is_deleted_says_so_and_still_has_it(tmp_path):
+    with pytest.raises(OSError, match="was deleted"), fnn.Simulator(busy(), store=tmp_path / "run.h5") as sim:
+        sim.run(5)
+        (tmp_path / "run.h5").unlink()
+    assert_same_bits(contents(sim.recorded), contents(fnn.Simulator(busy()).run(5)))
+
+
 def test_a_read_only_folder_is_refused_by_name(tmp_path, monkeypatch):
     sim = fnn.Simulator(busy())
     monkeypatch.setattr(os, "access", lambda *_: False)  # permissions do not bind root

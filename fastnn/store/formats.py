@@ -33,6 +33,10 @@ def kind_of(file: h5py.File) -> str | None:
     return next((kind for kind in FORMAT_VERSIONS if str(file.attrs.get("format")) == f"fastnn {kind}"), None)
 
 
+def damaged(path: Path, error: Exception) -> str:
+    return f"{path} is truncated or damaged; copy it again from where it was made. ({error})"
+
+
 def open_hdf5(content: Snapshot, mode: str, *kinds: str, **options: Any) -> h5py.File:
     """The file, if it is one of these kinds in a version that we know."""
     path, wanted = content.path, " or ".join(kinds)
@@ -43,7 +47,7 @@ def open_hdf5(content: Snapshot, mode: str, *kinds: str, **options: Any) -> h5py
     except OSError as error:
         if "signature" in str(error):
             raise ValueError(f"{path} is not an HDF5 file, so it holds no fastnn {wanted}.") from None
-        raise ValueError(f"{path} is truncated or damaged; copy it again from where it was made. ({error})") from None
+        raise ValueError(damaged(path, error)) from None
     with contextlib.ExitStack() as on_error:
         on_error.enter_context(file)
         if (kind := kind_of(file)) is None:

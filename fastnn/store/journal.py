@@ -45,6 +45,10 @@ class Snapshot:
         """Whether this is a forked child, whose parent goes on using the handle."""
         return self._process != os.getpid()
 
+    @property
+    def is_deleted(self) -> bool:
+        return not os.fstat(self._raw.fileno()).st_nlink
+
     def close(self) -> None:
         if not (self._raw.closed or self.is_inherited):
             locks.release(self._raw)
@@ -243,7 +247,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def being_written(path: Path) -> str:
-    return f"{path} is being written by another run. Wait for it to end, or choose another file."
+    return f"{path} is being written by another run or program. Wait until it is closed, or choose another file."
 
 
 def _whole_pages(size: int) -> int:

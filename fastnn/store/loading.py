@@ -1,5 +1,6 @@
 """Opening whatever fastnn has stored."""
 
+import json
 import os
 from typing import Any
 
@@ -16,7 +17,17 @@ def load(path: str | os.PathLike[str]) -> Any:
     is shown up to its last commit, and is not `finished`.
     """
     location = formats.existing_file(path)
-    with formats.reading(location, formats.RUN, formats.MODEL, formats.SWEEP) as file:
-        if formats.kind_of(file) == formats.SWEEP:
-            return read_sweep(file)
-        return read_run(location, file) if formats.kind_of(file) == formats.RUN else read_model(file)
+    try:
+        with formats.reading(location, formats.RUN, formats.MODEL, formats.SWEEP) as file:
+            if formats.kind_of(file) == formats.SWEEP:
+                return read_sweep(file)
+            return read_run(location, file) if formats.kind_of(file) == formats.RUN else read_model(file)
+    except (
+        KeyError,
+        RuntimeError,
+        OSError,
+        json.JSONDecodeError,
+    ) as error:  # h5py's words for a broken part
+        if getattr(error, "errno", None):
+            raise
+        raise ValueError(formats.damaged(location, error)) from error

@@ -1,6 +1,6 @@
 """Advisory locks on single bytes of a file, which belong to one open handle and end with its process.
 
-They leave HDF5's own whole-file lock alone, so that h5py can open a file while a run is writing it. Only Linux has
+They are apart from HDF5's own whole-file lock, so that h5py can read a file while a run is writing it. Only Linux has
 such locks; elsewhere, and on a file system without any, every request is granted.
 """
 
@@ -9,9 +9,10 @@ import errno
 import struct
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO
 
-_WRITER, _QUEUE, _CONTENT = range(3)
+_WRITER, _QUEUE, _CONTENT, _UNUSED = range(4)
 _REQUEST = struct.Struct("hhqqi4x")
 
 if sys.platform == "linux":
@@ -29,9 +30,29 @@ def _lock(file: IO[bytes], command: str, kind: str, byte: int, count: int = 1) -
     return command != "F_OFD_GETLK" or _REQUEST.unpack(answer)[0] == fcntl.F_UNLCK
 
 
+def _flock(file: IO[bytes], kind: str) -> bool:
+    if sys.platform != "linux":
+        return True
+    try:
+        fcntl.flock(file, getattr(fcntl, kind) | fcntl.LOCK_NB)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
+    return True
+
+
+def _bar_hdf5_writers(file: IO[bytes]) -> bool:
+    """Take HDF5's lock as its readers do. A program that opens the file to change it would cut it short on closing."""
+    if not _flock(file, "LOCK_SH"):
+        return False
+    with contextlib.suppress(FileNotFoundError), Path(file.name).open("rb") as other:
+        if not _lock(other, "F_OFD_GETLK", "F_WRLCK", _UNUSED):  # NFS makes it a lock on every byte, ours included
+            _flock(file, "LOCK_UN")
+    return True
+
+
 def claim(file: IO[bytes]) -> bool:
     """Become the file's one writer, if it has none."""
-    return _lock(file, "F_OFD_SETLK", "F_WRLCK", _WRITER)
+    return _bar_hdf5_writers(file) and _lock(file, "F_OFD_SETLK", "F_WRLCK", _WRITER)
 
 
 def has_writer(file: IO[bytes]) -> bool:
@@ -58,3 +79,4 @@ def without_readers(file: IO[bytes]) -> Iterator[None]:
 def release(file: IO[bytes]) -> None:
     """Closing is not enough, since a forked child shares the handle."""
     _lock(file, "F_OFD_SETLK", "F_UNLCK", _WRITER, 3)
+    _flock(file, "LOCK_UN")

@@ -47,6 +47,8 @@ class FileWriter(FileArchive, WritableArchive):
         super().__init__(path, header, run_id)
         self._writer_id, self._place, self._first_step = uuid.uuid4().hex, -1, 0
         self._open: Any = None
+        self._reached: tuple[int, int] | None = None
+        """The trials, and the steps of the last, at the last commit."""
         self._durable_from = time.monotonic() + _YOUTH_SECONDS
         self._columns: dict[int, sonata.Columns] = {}
         self.lock = threading.RLock()
@@ -65,7 +67,7 @@ class FileWriter(FileArchive, WritableArchive):
         if is_resuming:
             opened.file.attrs.modify("writer_id", self._writer_id)
             self._durable_from = 0.0
-        elif opened.file.attrs.get("writer_id") != self._writer_id:
+        elif opened.file.attrs.get("writer_id") != self._writer_id or self._reached not in (None, _reach(opened.file)):
             opened.close()
             raise OSError(f"{self.path} has been replaced or resumed by another run since this one wrote to it.")
         self._open, opened.content.durable_from = opened, self._durable_from
@@ -131,7 +133,10 @@ class FileWriter(FileArchive, WritableArchive):
     def commit(self, in_progress: bool) -> None:
         self._note_lengths()
         self._open.file.attrs.modify("in_progress", np.uint8(in_progress))
+        if self._open.content.is_deleted:
+            raise OSError(f"{self.path} was deleted while the run was writing it. sim.recorded still has its content.")
         self._open.commit()
+        self._reached = _reach(self._open.file)
 
     def wind_back(self, token: str, trials: Sequence[Trial], lengths: Sequence[int], overwrite: bool) -> None:
         """Go back to a checkpoint, where the columns of a trial that had begun were that long."""
@@ -156,6 +161,12 @@ class FileWriter(FileArchive, WritableArchive):
             self._run_id = uuid.uuid4().hex
             file.attrs.modify("run_id", self._run_id)
             file["checkpoints"].resize((checkpoint_tokens(file).index(token) + 1,))
+
+
+def _reach(file: h5py.File) -> tuple[int, int]:
+    """What tells a file from an earlier copy of itself."""
+    count = len(trials := file["trials"])
+    return count, int(trials[str(count - 1)].attrs.get("steps", 0)) if count else 0
 
 
 def checkpoint_tokens(file: h5py.File) -> list[str]:
