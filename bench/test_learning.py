@@ -82,21 +82,26 @@ def beside_peers(peers, folder, X, y, model, kind):
     return results
 
 
-@pytest.mark.parametrize("name", TRAINING)
-def test_an_epoch(name, full, peers, report, benchmark, tmp_path):
-    data, kind, hidden, batch, options, target = TRAINING[name]
-    X, y = data(full)
-    model = MODELS[kind](hidden, batch_size=batch, n_iter_no_change=math.inf, random_state=0, **options)
+def epoch_seconds(model, X, y, full, benchmark):
+    """The difference between a long fit and a short one leaves out the set-up, as the peers' timings do."""
 
     def fit(epochs):
         return model.set_params(max_iter=epochs).fit(X, y)
 
     fit(1)
-    # The difference between a long fit and a short one leaves out the set-up, as the peers' timings do.
     short = statistics.median(seconds(lambda: fit(1)) for _ in range(3 if full else 1))
-    more = math.ceil(0.5 / short) + 2 if full else 2
-    epoch = (median_seconds(benchmark, lambda: fit(1 + more), 3 if full else 1) - short) / more
+    more = math.ceil(0.3 / short) + 1 if full else 2
+    long = median_seconds(benchmark, lambda: fit(1 + more), 3 if full else 1)
     assert model.loss_curve_[-1] < model.loss_curve_[0]
+    return (long - short) / more
+
+
+@pytest.mark.parametrize("name", TRAINING)
+def test_an_epoch(name, full, peers, report, benchmark, tmp_path):
+    data, kind, hidden, batch, options, target = TRAINING[name]
+    X, y = data(full)
+    model = MODELS[kind](hidden, batch_size=batch, n_iter_no_change=math.inf, random_state=0, **options)
+    epoch = epoch_seconds(model, X, y, full, benchmark)
     report.against_fastest(name, epoch, beside_peers(peers, tmp_path, X, y, model, kind), target, "seconds")
 
 

@@ -49,7 +49,7 @@ def test_a_seed_gives_the_same_bits_on_any_number_of_threads_and_in_calls_of_any
     alone = make(threads=1).fit(X, y)
     assert (weights(make(random_state=6).fit(X, y)) != weights(alone)).any()
     use_every_thread(monkeypatch)
-    monkeypatch.setattr(passes, "_CALL_SECONDS", 0)
+    monkeypatch.setattr(passes, "CALL_SECONDS", 0)
     for threads in (2, 3, 4):
         together = make(threads=threads).fit(X, y)
         np.testing.assert_array_equal(weights(together), weights(alone))

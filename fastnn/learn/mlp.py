@@ -8,9 +8,9 @@ import scipy.sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .. import checks
+from .. import checks, devices
 from .backprop.estimator import Backpropagating, glorot
-from .backprop.job import COEFS, HIDDEN_ACTIVATIONS, REALS, Data, Job, Parameters
+from .backprop.job import COEFS, HIDDEN_ACTIVATIONS, REALS, Data, Job, Learner, Parameters
 from .backprop.passes import Passes
 from .backprop.targets import Classifying, Regressing, check_length, require_targets
 from .feedforward import FeedforwardPasses, propagate
@@ -25,6 +25,7 @@ class _Perceptron(Backpropagating):
     loss: str = "squared_error"
     output_activation: str = "auto"
     masks: Any = None
+    device: str = "cpu"
 
     _outputs_for: ClassVar[dict[str, tuple[str, ...]]]
     """The output units that each loss goes with."""
@@ -33,6 +34,7 @@ class _Perceptron(Backpropagating):
         super()._check_settings()
         self._choice("activation", *HIDDEN_ACTIVATIONS)
         checks.whole(*self._named("max_fun"), low=1)
+        devices.check(*self._named("device"))
         allowed = ("auto", *self._outputs_for[self._choice("loss", *self._outputs_for)])
         checks.one_of(
             self.output_activation, allowed, f"{type(self).__name__}: with loss={self.loss!r}, output_activation"
@@ -71,6 +73,13 @@ class _Perceptron(Backpropagating):
     def _passes(self, parameters: Parameters, data: Data, job: Job) -> Passes:
         return FeedforwardPasses(parameters, data, job, self.activation)
 
+    def _learner(self, parameters: Parameters, data: Data, job: Job) -> Learner:
+        if self.device == "cpu":
+            return self._passes(parameters, data, job)
+        from .feedforward_cuda import DeviceLearner
+
+        return DeviceLearner(parameters, data, job, self.activation)
+
     def _masks(self, parameters: Parameters) -> list[np.ndarray | None]:
         if self.masks is None:
             return []
@@ -83,7 +92,7 @@ class _Perceptron(Backpropagating):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         if self.activation not in HIDDEN_ACTIVATIONS:
-            self._check_settings()
+            self._choice("activation", *HIDDEN_ACTIVATIONS)
         X = self._table(X, is_new=False)
         return X if self._real == np.float32 else X.astype(np.float64, copy=False), self._parameters()
 
@@ -122,6 +131,7 @@ class MLPClassifier(_Perceptron, Classifying):
     and for several labels; `output_activation="logistic", loss="squared_error"` is the textbook's network. `masks` has
     None or a boolean (inputs, units) array for each layer, and False leaves that connection out. `batch_size` may also
     be "full". `threads` limits the threads, which never change the result, and `progress` forces or hides the bar.
+    `device="cuda"` trains on an NVIDIA GPU; prediction always runs on the CPU.
     """
 
     loss: str = "log_loss"
@@ -149,7 +159,7 @@ class MLPRegressor(_Perceptron, Regressing):
     """A multilayer perceptron for one or several values. It takes the parameters of scikit-learn's, and these.
 
     `loss` is "squared_error", "poisson", or "log_loss" for targets from 0 to 1. `output_activation` is by default
-    "identity", "exp" or "logistic" to match. `masks`, `threads` and `progress` are as in `MLPClassifier`.
+    "identity", "exp" or "logistic" to match. The other additions are as in `MLPClassifier`.
     """
 
     _outputs_for: ClassVar = {

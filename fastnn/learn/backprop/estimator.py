@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ... import checks, machine
-from .job import INTERCEPTS, STANDSTILL, Data, Descent, Job, Parameters
+from .job import INTERCEPTS, STANDSTILL, Data, Descent, Job, Learner, Parameters
 from .passes import Passes
 from .settings import Settings
 from .solvers import Descending, Searching
@@ -65,6 +65,9 @@ class Backpropagating(Settings, ABC):
     def _score_outputs(self, outputs: np.ndarray, data: Data, chosen: np.ndarray) -> float:
         """What `score` would say of the predictions for the chosen outputs."""
 
+    def _learner(self, parameters: Parameters, data: Data, job: Job) -> Learner:
+        return self._passes(parameters, data, job)
+
     def _recurrent_shapes(self, sizes: list[int]) -> list[tuple[int, int]]:
         return []
 
@@ -98,12 +101,12 @@ class Backpropagating(Settings, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return "coefs_" in vars(self)
 
-    def _evaluate(self, X: Any, y: Any, sample_weight: Any) -> tuple[float, Passes]:
+    def _evaluate(self, X: Any, y: Any, sample_weight: Any) -> tuple[float, Learner]:
         check_is_fitted(self)
         self._check_settings()
         data = self._read(X, y, is_new=False)
         parameters = self._parameters()
-        passes = self._passes(parameters, data, self._job(parameters, self._weigh(data, sample_weight), STANDSTILL))
+        passes = self._learner(parameters, data, self._job(parameters, self._weigh(data, sample_weight), STANDSTILL))
         return passes.loss(np.arange(data.samples)), passes
 
     def _weigh(self, data: Data, sample_weight: Any) -> float:
@@ -146,7 +149,7 @@ class Backpropagating(Settings, ABC):
         job = self._job(start, mean_weight, STANDSTILL)
         solver = (Searching if self.solver == "lbfgs" else Descending)(self, data, job, start)
         result, warning = solver.run(is_partial)
-        self._check_divergence(result, solver.last_loss, lambda: self._passes(start, data, job).loss(solver.samples))
+        self._check_divergence(result, solver.last_loss, lambda: self._learner(start, data, job).loss(solver.samples))
         self._solver_state = solver.state
         self.__dict__.update(zip(_GROUPS, result, strict=False))
         if warning is not None:

@@ -1,7 +1,9 @@
 """What a pass through a network is given."""
 
+import itertools
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -22,6 +24,17 @@ ACTIVATIONS = {
     "softmax": structures.SOFTMAX,
 }
 LOSSES = {"squared_error": structures.SQUARED_ERROR, "log_loss": structures.LOG_LOSS, "poisson": structures.POISSON}
+
+
+def flattened(parameters: Parameters, dtype: Any = np.float64) -> np.ndarray:
+    return np.concatenate([array.ravel() for group in parameters for array in group], dtype=dtype)
+
+
+def shaped_like(parameters: Parameters, vector: np.ndarray) -> Parameters:
+    """Views of a flattened vector."""
+    ends = itertools.accumulate((array.size for group in parameters for array in group), initial=0)
+    parts = (vector[start:stop] for start, stop in itertools.pairwise(ends))
+    return tuple([next(parts).reshape(array.shape) for array in group] for group in parameters)
 
 
 @dataclass
@@ -85,3 +98,19 @@ class Job:
     batch: int | None = None
     """By default, all the samples."""
     masks: list[np.ndarray | None] = field(default_factory=list)
+
+
+class Learner(Protocol):
+    """What a solver needs of the passes of a job with a descent, on any device."""
+
+    @property
+    def optimisers(self) -> list[structures.Optimiser]:
+        """Copies that are kept equal."""
+
+    def write(self, field: str, parameters: Parameters) -> None:
+        """Set the "weights", the "first_moment" or the "second_moment"."""
+
+    def read(self, field: str) -> Parameters: ...
+
+    def loss(self, order: np.ndarray, advance: Callable[[float], None] | None = None) -> float:
+        """Learn from these samples, and return their mean loss with the penalties. `advance` hears of each share."""

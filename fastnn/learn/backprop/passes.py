@@ -38,7 +38,7 @@ _UPDATE_SECONDS = 1.5e-10
 _LEAST_SHARE_SECONDS = 1.2e-5
 """With less to do in each piece, a thread would cost more in meetings than it saves."""
 _WORTH_WAKING_SECONDS = 3e-4
-_CALL_SECONDS = 0.05
+CALL_SECONDS = 0.05
 """So often the kernels return, for Ctrl-C and the progress bar."""
 _WORTH_CHECKING_BYTES = 1e8
 _COUNTING = np.arange(products.DEPTH, dtype=np.int64)
@@ -95,7 +95,10 @@ def _pairs(strips: np.ndarray, matrix: np.ndarray) -> list[tuple[np.ndarray, np.
 
 
 class Passes(ABC):
-    """One job on one set of data. A subclass joins layers in `_build`, and names the kernel that runs them."""
+    """One job on one set of data, as a `Learner` or to predict.
+
+    A subclass joins layers in `_build`, and names the kernel that runs them.
+    """
 
     kernel: Callable[[Any, Worker, int, int], int]
 
@@ -229,14 +232,16 @@ class Passes(ABC):
         worker = Worker(real, index=index, barrier=barrier, product=new_product(real), objective=objective)
         worker.zeros, worker.ones = np.zeros(self.width, real), np.ones(1, real)
         if job.descent is not None:
-            negligible = 1e3 * math.sqrt(np.finfo(real).tiny)
-            worker.optimiser = Optimiser(real, alpha=job.alpha, negligible=negligible, **vars(job.descent))
+            worker.optimiser = new_optimiser(real, job)
             worker.scratch = self.zeros(BLOCK * BLOCK_STRIPS * self.width)
             _attach(worker.optimiser, function=optimisers.run_update)
         return worker
 
+    @property
+    def optimisers(self) -> list[Optimiser]:
+        return [worker.optimiser for worker in self.workers]
+
     def write(self, field: str, parameters: Parameters) -> None:
-        """Set the "weights", the "first_moment" or the "second_moment"."""
         for slot in self._slots:
             layer, matrix = slot.layer, parameters[slot.group][slot.index]
             slot.write(field, matrix, parameters[INTERCEPTS][slot.index] if layer.has_bias else None)
@@ -257,7 +262,7 @@ class Passes(ABC):
         """One pass over these samples. `advance` hears of each further share of it. Ctrl-C waits for a piece's end."""
         self.order[: order.size] = order
         self.schedule.order, position = self.order[: order.size], 0
-        count, workers = max(1, int(_CALL_SECONDS * self.threads / self.piece_seconds)), self.workers
+        count, workers = max(1, int(CALL_SECONDS * self.threads / self.piece_seconds)), self.workers
         if self.learns:
             for totals in (self._losses, *(slot.layer.squares for slot in self._slots)):
                 totals.fill(0)
@@ -274,7 +279,6 @@ class Passes(ABC):
             position = reached
 
     def loss(self, order: np.ndarray, advance: Callable[[float], None] | None = None) -> float:
-        """Learn from these samples, and return their mean loss with the penalties."""
         self.run(order, advance)
         squares = sum(float(slot.layer.squares.sum()) for slot in self._slots)
         return (float(self._losses.sum()) + self.job.alpha / 2 * squares) / self.data.count(order)
@@ -282,6 +286,10 @@ class Passes(ABC):
     def predict(self, samples: np.ndarray | None = None) -> np.ndarray:
         self.run(np.arange(self.data.samples) if samples is None else samples)
         return self.predictions[self.data.outputs_of(samples)]
+
+
+def new_optimiser(real: np.dtype, job: Job) -> Optimiser:
+    return Optimiser(real, alpha=job.alpha, negligible=1e3 * math.sqrt(np.finfo(real).tiny), **vars(job.descent))
 
 
 def new_product(real: np.dtype) -> Product:

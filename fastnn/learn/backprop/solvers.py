@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 import math
 from abc import ABC, abstractmethod
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from ...progress import Progress
-from .job import Data, Job, Parameters
+from .job import Data, Job, Parameters, flattened, shaped_like
 from .passes import Passes
 
 _SLOWDOWN = 5
@@ -68,7 +67,7 @@ class Descending(Solver):
         if model.early_stopping:
             self.samples, self._held_out = self._split()
         job = dataclasses.replace(job, descent=model._descent(), batch=model._batch(self.samples.size))
-        self._passes = model._passes(start, data, job)
+        self._passes = model._learner(start, data, job)
         self._validating = model._predicting(start, data) if model.early_stopping else None
         for name in self._moments:
             if name in self.state:
@@ -76,9 +75,9 @@ class Descending(Solver):
         self._set(**{name: self.state[name] for name in _POWERS})
 
     def _set(self, **values: float) -> None:
-        for worker in self._passes.workers:
+        for optimiser in self._passes.optimisers:
             for name, value in values.items():
-                setattr(worker.optimiser, name, value)
+                setattr(optimiser, name, value)
 
     def _split(self) -> tuple[np.ndarray, np.ndarray]:
         """The samples to train on and to validate with, which are the same again after a warm start."""
@@ -104,7 +103,7 @@ class Descending(Solver):
 
     def _finish(self) -> Parameters:
         self.state |= {name: self._passes.read(name) for name in self._moments}
-        self.state |= {name: getattr(self._passes.workers[0].optimiser, name) for name in _POWERS}
+        self.state |= {name: getattr(self._passes.optimisers[0], name) for name in _POWERS}
         is_validated = self._model.early_stopping and self._model.validation_scores_
         return self._best if is_validated else self._passes.read("weights")
 
@@ -168,19 +167,16 @@ class Searching(Solver):
 
     def __init__(self, model: Any, data: Data, job: Job, start: Parameters) -> None:
         super().__init__(model, data, start)
-        self._passes = model._passes(start, data, job)
-        self._latest = _flat(self._passes.read("weights"))
-        self._ends = np.cumsum([array.size for group in start for array in group]).tolist()
+        self._passes = model._learner(start, data, job)
+        self._latest = flattened(self._passes.read("weights"))
 
     def _load(self, vector: np.ndarray) -> None:
-        parts = (vector[start:stop] for start, stop in itertools.pairwise([0, *self._ends]))
-        shaped = tuple([next(parts).reshape(array.shape) for array in group] for group in self._start)
         with np.errstate(over="ignore"):  # a line search may try a step beyond float32
-            self._passes.write("weights", shaped)
+            self._passes.write("weights", shaped_like(self._start, vector))
 
     def _evaluate(self, vector: np.ndarray) -> tuple[float, np.ndarray]:
         self._load(vector)
-        return self._passes.loss(self.samples), _flat(self._passes.read("first_moment"))
+        return self._passes.loss(self.samples), flattened(self._passes.read("first_moment"))
 
     def _iterate(self, count: int, progress: Progress) -> str | None:
         from scipy.optimize import minimize
@@ -201,7 +197,3 @@ class Searching(Solver):
     def _finish(self) -> Parameters:
         self._load(self._latest)
         return self._passes.read("weights")
-
-
-def _flat(parameters: Parameters) -> np.ndarray:
-    return np.concatenate([array.ravel() for group in parameters for array in group], dtype=np.float64)

@@ -10,8 +10,8 @@ from ..jit import inner
 from ..lanes import fma, greatest, select, splat, store, total
 from .calls import call_back
 from .strips import load_strip, strip_width
-from .structures import LOG_LOSS, SOFTMAX, SQUARED_ERROR, Objective
-from .units import response, slope
+from .structures import LOG_LOSS, SOFTMAX, Objective
+from .units import loss_and_delta, response
 
 
 @inner
@@ -72,14 +72,7 @@ def _score_units(objective: Objective, at: int, weight: float) -> float:
     losses = splat(load_strip(outputs, at), 0)
     for lane in range(0, is_unit.size, strip_width(outputs)):
         z, target = load_strip(outputs, at + lane), load_strip(deltas, at + lane)
-        output = response(objective.activation, z)
-        delta = output - target
-        if objective.loss == SQUARED_ERROR:
-            loss, delta = delta * delta * 0.5, delta * slope(objective.activation, output)
-        elif objective.loss == LOG_LOSS:
-            loss = select(z < 0, 0, z) - target * z - maths.log(select(z < 0, 1 - output, output))
-        else:
-            loss = delta + select(target > 0, target * (maths.log(target) - z), 0)
+        loss, delta = loss_and_delta(objective.activation, objective.loss, z, target)
         counts = load_strip(is_unit, lane) > 0
         store(deltas, at + lane, select(counts, delta * weight, 0))
         losses = losses + select(counts, loss, 0)

@@ -1,13 +1,14 @@
-"""Adam and gradient descent with momentum, as scikit-learn defines them, with the L2 penalty and the mask."""
+"""Updating a layer block by block, with the L2 penalty and the mask."""
 
 import math
-from typing import Any
 
-from .. import maths
+import numpy as np
+
 from ..bundle import Reals
 from ..jit import inner, kernel
-from ..lanes import fma, select, splat, store, total
+from ..lanes import fma, splat, store, total
 from .calls import call_back
+from .rules import adam_step, mean_gradient, momentum_step, rule_of
 from .strips import View, load_strip, strip_width, transpose
 from .structures import BLOCK, Layer, Optimiser
 
@@ -23,6 +24,14 @@ def begin_update(optimiser: Optimiser, targets: int) -> None:
         optimiser.step_size *= math.sqrt(1 - optimiser.beta_2_power) / (1 - optimiser.beta_1_power)
 
 
+@kernel
+def plan_updates(optimiser: Optimiser, step_sizes: np.ndarray) -> None:
+    """Advance by so many updates, which are made elsewhere, and note the size of each."""
+    for k in range(step_sizes.size):
+        begin_update(optimiser, 1)
+        step_sizes[k] = optimiser.step_size
+
+
 @inner
 def weight_blocks(layer: Layer) -> int:
     """The biases are one more block, after these."""
@@ -35,11 +44,6 @@ def rows_of_block(layer: Layer, block: int) -> tuple[int, int]:
     if block == weight_blocks(layer):
         return layer.pitch // strip_width(layer.weights) - 1, 1
     return block * BLOCK, min(BLOCK, layer.inputs - block * BLOCK)
-
-
-@inner
-def _flushed(values: Any, limit: Any) -> Any:
-    return select(maths.abs(values) < limit, 0, values)
 
 
 @inner
@@ -68,25 +72,21 @@ def run_update(optimiser: Optimiser, block: int) -> None:
     start, gradient_at = strip * layer.pitch + first_row * width, optimiser.gradient_at
     squares = splat(load_strip(weights, start), 0)
     alpha, scale = splat(squares, optimiser.alpha * (block < blocks)), splat(squares, optimiser.scale)
-    beta_1, rest_1 = splat(squares, optimiser.beta_1), splat(squares, 1 - optimiser.beta_1)
-    beta_2, rest_2 = splat(squares, optimiser.beta_2), splat(squares, 1 - optimiser.beta_2)
-    descent, epsilon = splat(squares, -optimiser.step_size), splat(squares, optimiser.epsilon)
-    negligible, tiny = splat(squares, optimiser.negligible), splat(squares, optimiser.negligible**2)
+    rule, descent = rule_of(optimiser, squares), splat(squares, -optimiser.step_size)
     for row in range(rows):
         at = start + row * width
         w, m = load_strip(weights, at), load_strip(first, at)
         squares = fma(w, w, squares)
-        g = _flushed(fma(alpha, w, load_strip(gradient, gradient_at + row * width)) * scale, negligible)
+        g = mean_gradient(rule, load_strip(gradient, gradient_at + row * width), alpha, w, scale)
         if mask.size:
             g = g * load_strip(mask, at)
         if is_adam:
-            m, v = fma(beta_1, m, rest_1 * g), fma(beta_2, load_strip(second, at), rest_2 * g * g)
-            store(second, at, select(v < tiny, tiny, v))
-            store(weights, at, fma(descent, m / (maths.sqrt(v) + epsilon), w))
+            w, m, v = adam_step(rule, descent, g, w, m, load_strip(second, at))
+            store(second, at, v)
         else:
-            m = fma(beta_1, m, descent * g)
-            store(weights, at, w + (fma(beta_1, m, descent * g) if is_nesterov else m))
-        store(first, at, _flushed(m, tiny))
+            w, m = momentum_step(rule, descent, g, w, m, is_nesterov)
+        store(weights, at, w)
+        store(first, at, m)
     if block < blocks:
         layer.squares[strip * blocks + block] += total(squares)
         if layer.transposed.size:
