@@ -7,6 +7,15 @@ from .convert import (
     write_nwb as write_nwb,
 )
 from .engine.simulator import Simulator as Simulator
+from .learn.classical.boltzmann import BoltzmannMachine as BoltzmannMachine
+from .learn.classical.hebbian import Hebbian as Hebbian
+from .learn.classical.hopfield import Hopfield as Hopfield
+from .learn.classical.perceptron import Perceptron as Perceptron
+from .learn.classical.perturbation import PerturbationLearner as PerturbationLearner
+from .learn.classical.radial import RBFClassifier as RBFClassifier, RBFRegressor as RBFRegressor
+from .learn.classical.resonance import ART1 as ART1, FuzzyART as FuzzyART
+from .learn.classical.restricted import RBM as RBM
+from .learn.classical.threshold import TLU as TLU, TLUNetwork as TLUNetwork
 from .learn.maps.search import winners as winners
 from .learn.maps.som import SOM as SOM
 from .learn.mlp import MLPClassifier as MLPClassifier, MLPRegressor as MLPRegressor

@@ -1,0 +1,155 @@
+"""What the classical estimators share: checks of options and data, seeds, and fits that succeed or change nothing."""
+
+import functools
+import math
+import numbers
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, TypeVar, cast
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fastnn_kernels.classical.rows import is_within
+
+from ... import checks, machine, team
+from ...progress import Progress
+from ..backprop.estimator import DivergenceError
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+SHARE = checks.Domain("above 0 and at most 1", math.ulp(0), 1.0)
+_COMPILED = frozenset({SINGLE, DOUBLE, np.dtype(np.int64), np.dtype(np.int8), np.dtype(np.uint8)})
+_LEAST_TURNS = 200_000
+_CHECK_SECONDS = 1e-10
+_WORTH_CHECKING_BYTES = 1e8
+
+
+class Values(NamedTuple):
+    """What data may hold: the two ends and, with `has_middle`, all between them."""
+
+    low: float
+    high: float
+    has_middle: bool
+    expected: str
+
+    def check(self, array: np.ndarray, what: str, threads: int | None = None) -> None:
+        flat = array.ravel("K")
+        if flat.dtype not in _COMPILED:
+            flat = flat.view(np.uint8) if flat.dtype == bool else flat.astype(DOUBLE)
+        bounds, seconds = self[:3], flat.size * _CHECK_SECONDS
+        if all(team.in_pieces(lambda start, stop: is_within(flat[start:stop], *bounds), flat.size, seconds, threads)):
+            return
+        low, high = np.float64(self.low), np.float64(self.high)
+        is_allowed = (array >= low) & (array <= high) if self.has_middle else (array == low) | (array == high)
+        at = np.unravel_index(is_allowed.argmin(), array.shape)
+        shown = "NaN" if np.isnan(array[at]) else str(array[at])
+        raise ValueError(f"{what}[{', '.join(map(str, at))}]={shown} is not allowed; it must be {self.expected}.")
+
+
+REAL = Values(-1e18, 1e18, True, "finite (within ±1e18)")
+UNIT_RANGE = Values(0.0, 1.0, True, "in [0, 1]. Scale the data first, as with MinMaxScaler(clip=True)")
+BINARY = Values(0.0, 1.0, False, "binary: 0 or 1. Threshold the data first, as with X > 0.5")
+BIPOLAR = Values(-1.0, 1.0, False, "±1: -1 or +1. Convert the data first, as with np.where(X > 0, 1, -1)")
+
+
+def all_or_nothing(fit: Method) -> Method:
+    """A refusal, a divergence or Ctrl-C leaves the model as it was. The method must change no array in place."""
+
+    @functools.wraps(fit)
+    def guarded(model: Any, *arguments: Any, **options: Any) -> Any:
+        before = dict(vars(model))
+        try:
+            return fit(model, *arguments, **options)
+        except BaseException:
+            model.__dict__ = before
+            raise
+
+    return cast(Method, guarded)
+
+
+def real_for(X: np.ndarray) -> np.dtype:
+    return SINGLE if X.dtype == SINGLE else DOUBLE
+
+
+class Classical(BaseEstimator):
+    """As scikit-learn asks, constructors only store the options, and `fit` checks them."""
+
+    _values: ClassVar[Values] = REAL
+    _fitted: ClassVar[str]
+    """An attribute that only a fitted model has."""
+    n_features_in_: int
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted in self.__dict__
+
+    def _require_fit(self) -> None:
+        if self._fitted not in self.__dict__:
+            check_is_fitted(self)
+
+    def _named(self, option: str) -> tuple[Any, str]:
+        """An option's value, and what to call it in a message."""
+        return getattr(self, option), self._call(option)
+
+    def _call(self, name: str) -> str:
+        return f"{type(self).__name__}: {name}"
+
+    def _count(self, option: str, low: int = 1) -> int:
+        value = getattr(self, option)
+        return value if type(value) is int and low <= value < 2**31 else checks.whole(*self._named(option), low, 2**31)
+
+    def _epochs(self, samples: int, least: int) -> int:
+        """`max_iter`, where None gives few samples many epochs."""
+        return max(least, _LEAST_TURNS // samples) if self.max_iter is None else self._count("max_iter")
+
+    def _rate(self) -> float | None:
+        """`learning_rate_init`, or None if it is left to the data."""
+        rate, what = self._named("learning_rate_init")
+        if isinstance(rate, str):
+            checks.one_of(rate, ("auto",), f"{what} (or a number)")
+            return None
+        return checks.number(rate, what, checks.POSITIVE)
+
+    def _diverged(self, advice: str = "Lower the learning rate") -> DivergenceError:
+        rate = f"learning_rate_init={self.learning_rate_init}"
+        return DivergenceError(f"{self._call('training')} diverged at {rate}. {advice}.")
+
+    def _threads(self) -> int | None:
+        return None if self.__dict__.get("threads") is None else self._count("threads")
+
+    def _progress(self, total: float, unit: str) -> Progress:
+        show = None if self.progress is None else checks.flag(*self._named("progress"))
+        return Progress(type(self).__name__, total, unit, show)
+
+    def _key(self, random_state: Any = None) -> int:
+        """The key of a random stream, from this seed or else the model's."""
+        seed = self.random_state if random_state is None else random_state
+        if seed is None or isinstance(seed, np.random.RandomState):
+            return int(check_random_state(seed).randint(2**63, dtype=np.int64))
+        if not isinstance(seed, numbers.Integral):
+            raise TypeError(f"{self._call('random_state')}={seed!r} must be a whole number, a RandomState or None.")
+        return checks.whole(seed, self._call("random_state"))
+
+    def _require_memory(self, size: float, what: str, remedy: str) -> None:
+        if size > _WORTH_CHECKING_BYTES:
+            machine.require_memory(size, self._call(what), remedy)
+
+    def _table(self, X: Any, is_new: bool = False) -> np.ndarray:
+        """Rows of the right length, whose values are not yet checked. Plain arrays skip scikit-learn's slow checks."""
+        if not is_new:
+            self._require_fit()
+        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"
+        if is_plain and "feature_names_in_" not in self.__dict__ and (is_new or X.shape[1] == self.n_features_in_):
+            self.n_features_in_ = X.shape[1]
+            return X
+        if isinstance(X, np.ma.MaskedArray):
+            X = np.ma.filled(X.astype(DOUBLE), np.nan)
+        X = validate_data(self, X, reset=is_new, ensure_all_finite=False)
+        return X if X.dtype.kind in "biuf" else X.astype(DOUBLE)
+
+    def _rows(self, X: Any, is_new: bool = False, name: str = "X") -> np.ndarray:
+        X = self._table(X, is_new)
+        self._values.check(X, self._call(name), self._threads())
+        return X

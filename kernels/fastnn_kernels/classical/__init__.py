@@ -1,0 +1,1 @@
+"""The classical networks. No result depends on the number of threads."""

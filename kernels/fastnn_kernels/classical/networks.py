@@ -1,0 +1,90 @@
+"""Feedforward networks whose weights lie in one flat array, alone or as a population of one shape.
+
+Each layer has a row of weights for each input and then a row of biases. `layout` holds the hidden and the output
+activation, and then the size of each layer from the inputs on. Both kernels add up in the same order.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..jit import inner, kernel
+from ..lanes import fma, select, splat, store
+from ..layers.strips import load_strip, strip_width
+from ..layers.units import response
+from ..philox import philox
+from .panels import Workspace, by_columns, panel, panel_width, strips_for, table, turn, weigh
+from .parts import load_part, span
+
+STEP = -1
+"""The activation of a threshold unit."""
+FIRST_SIZE = 2
+
+
+@inner
+def _respond(layout: np.ndarray, layer: int, sums: Any) -> Any:
+    activation = layout[int(layer == layout.size - 1)]
+    return select(sums >= 0, splat(sums, 1), 0) if activation == STEP else response(activation, sums)
+
+
+@kernel
+def run_rows(layout: np.ndarray, weights: np.ndarray, X: np.ndarray, out: np.ndarray, scratch: np.ndarray) -> bool:
+    """Row after row, with units in the lanes. Return whether X is finite.
+
+    Each member has its own rows of `out`, and of X unless X has only one member's. `scratch` has room for two layers.
+    """
+    features, outputs, width, poison = layout[FIRST_SIZE], layout[layout.size - 1], strip_width(weights), 0.0
+    rows, given_rows = out.size // outputs // len(weights), X.size // features
+    for member in range(len(weights)):
+        for row in range(member * rows, (member + 1) * rows):
+            at, source, target = member * weights.shape[1], 0, scratch.size // 2
+            first = (row if row < given_rows else row - member * rows) * features
+            for k in range(features):
+                scratch[k] = X[first + k]
+                poison += scratch[k] * 0
+            for layer in range(FIRST_SIZE + 1, layout.size):
+                inputs, units = layout[layer - 1], layout[layer]
+                for unit in range(0, units, width):
+                    sums = splat(load_strip(scratch, 0), 0)
+                    for k in range(inputs):
+                        sums = fma(load_part(weights, at + k * units + unit, units - unit), scratch[source + k], sums)
+                    biases = load_part(weights, at + inputs * units + unit, units - unit)
+                    store(scratch, target + unit, _respond(layout, layer, sums + biases))
+                at, source, target = at + (inputs + 1) * units, target, source
+            for k in range(outputs):
+                out[row * outputs + k] = scratch[source + k]
+    return poison == 0
+
+
+@kernel
+def run_panels(
+    space: Workspace, layout: np.ndarray, weights: np.ndarray, X: np.ndarray, out: np.ndarray, widest: int
+) -> None:
+    """One network on many rows. The workspace needs two layers' lines."""
+    features, outputs, lines = layout[FIRST_SIZE], layout[layout.size - 1], space.lines
+    lanes, width = panel_width(lines), strip_width(lines)
+    for first in range(0, len(X), lanes):
+        rows, at, source, target = min(lanes, len(X) - first), 0, 0, widest
+        strips = strips_for(lines, rows)
+        turn(table(span(X), first * features, features), panel(lines, 0), rows, features)
+        for layer in range(FIRST_SIZE + 1, layout.size):
+            inputs, units = layout[layer - 1], layout[layer]
+            left = by_columns(space, span(weights), at, units)
+            weigh(space, panel(lines, target), left, panel(lines, source), (units, inputs, strips))
+            for unit in range(units):
+                bias, line = weights[at + inputs * units + unit], (target + unit) * lanes
+                for to in range(line, line + strips * width, width):
+                    store(lines, to, _respond(layout, layer, load_strip(lines, to) + bias))
+            at, source, target = at + (inputs + 1) * units, target, source
+        turn(panel(lines, source), table(span(out), first * outputs, outputs), outputs, rows)
+
+
+@kernel
+def perturb(weights: np.ndarray, size: float, key: int, serial: int, population: np.ndarray) -> None:
+    """Fill pairs of members with the weights, each moved up or down by `size`, the second against the first."""
+    for pair in range(len(population) // 2):
+        for first in range(0, weights.size, 64):
+            signs = philox(key, pair * weights.size + first, serial)[0]
+            for k in range(first, min(first + 64, weights.size)):
+                step = size if signs >> (k - first) & 1 else -size
+                population[2 * pair, k], population[2 * pair + 1, k] = weights[k] + step, weights[k] - step
