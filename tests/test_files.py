@@ -133,13 +133,13 @@ def test_other_files_are_refused_by_name_and_left_alone(stored):
         assert path.read_bytes() == before
 
 
-@pytest.mark.parametrize("part", ["recordings/0", "network", "trials"])
+@pytest.mark.parametrize("part", ["recordings/0", "network", "trials", "trials/0/spikes/exc/node_ids"])
 def test_a_file_that_lacks_a_part_is_called_damaged(tmp_path, part):
     fnn.Simulator(busy(), store=tmp_path / "run.h5").run(1)
     with h5py.File(tmp_path / "run.h5", "r+") as file:
         del file[part]
     with pytest.raises(ValueError, match=r"run\.h5 is truncated or damaged"):
-        fnn.load(tmp_path / "run.h5")
+        contents(fnn.load(tmp_path / "run.h5"))
 
 
 def test_a_run_and_h5py_never_write_one_file_at_once(tmp_path):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import traceback
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -33,7 +34,7 @@ def kind_of(file: h5py.File) -> str | None:
     return next((kind for kind in FORMAT_VERSIONS if str(file.attrs.get("format")) == f"fastnn {kind}"), None)
 
 
-def damaged(path: Path, error: Exception) -> str:
+def _damaged(path: Path, error: Exception) -> str:
     return f"{path} is truncated or damaged; copy it again from where it was made. ({error})"
 
 
@@ -47,7 +48,7 @@ def open_hdf5(content: Snapshot, mode: str, *kinds: str, **options: Any) -> h5py
     except OSError as error:
         if "signature" in str(error):
             raise ValueError(f"{path} is not an HDF5 file, so it holds no fastnn {wanted}.") from None
-        raise ValueError(damaged(path, error)) from None
+        raise ValueError(_damaged(path, error)) from None
     with contextlib.ExitStack() as on_error:
         on_error.enter_context(file)
         if (kind := kind_of(file)) is None:
@@ -65,8 +66,14 @@ def open_hdf5(content: Snapshot, mode: str, *kinds: str, **options: Any) -> h5py
 
 @contextlib.contextmanager
 def reading(path: Path, *kinds: str) -> Iterator[h5py.File]:
-    with contextlib.closing(Snapshot(path)) as content, open_hdf5(content, "r", *kinds) as file:
-        yield file
+    try:
+        with contextlib.closing(Snapshot(path)) as content, open_hdf5(content, "r", *kinds) as file:
+            yield file
+    except (KeyError, RuntimeError, OSError) as error:  # as h5py reports a part that is missing or broken
+        *_, (origin, _) = traceback.walk_tb(error.__traceback__)
+        if getattr(error, "errno", None) or not origin.f_globals.get("__name__", "").startswith("h5py."):
+            raise
+        raise ValueError(_damaged(path, error)) from None
 
 
 def kind_at(path: Path) -> str | None:

@@ -1,6 +1,5 @@
 """Opening whatever fastnn has stored."""
 
-import json
 import os
 from typing import Any
 
@@ -17,17 +16,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     is shown up to its last commit, and is not `finished`.
     """
     location = formats.existing_file(path)
-    try:
-        with formats.reading(location, formats.RUN, formats.MODEL, formats.SWEEP) as file:
-            if formats.kind_of(file) == formats.SWEEP:
-                return read_sweep(file)
-            return read_run(location, file) if formats.kind_of(file) == formats.RUN else read_model(file)
-    except (
-        KeyError,
-        RuntimeError,
-        OSError,
-        json.JSONDecodeError,
-    ) as error:  # h5py's words for a broken part
-        if getattr(error, "errno", None):
-            raise
-        raise ValueError(formats.damaged(location, error)) from error
+    with formats.reading(location, formats.RUN, formats.MODEL, formats.SWEEP) as file:
+        if formats.kind_of(file) == formats.SWEEP:
+            return read_sweep(file)
+        return read_run(location, file) if formats.kind_of(file) == formats.RUN else read_model(file)
