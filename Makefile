@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-bounds lint bench
+.PHONY: demo test test-bounds lint bench gpu
 
 demo: .venv/installed  ## Simulate a zoo network into demo.h5, and draw it in demo.png
 	$(BIN)/fastnn run brunel --store demo.h5 --plot demo.png --window 900 1000 --overwrite
@@ -19,6 +19,12 @@ lint: .venv/installed-test
 
 bench: .venv/installed-test .peers/installed  ## Time fastnn beside Brian2 and NEST; choose with ONLY="cuba or brunel"
 	$(BIN)/pytest bench -q --full --peers .peers/bin/python --benchmark-enable --benchmark-quiet -k "$(ONLY)"
+
+gpu: export NUMBA_ENABLE_CUDASIM = 0
+gpu: .venv/installed-test  ## Check and time all that runs on a GPU; add PyTorch's times with PEERS=path/to/python
+	$(BIN)/python -c "import fastnn.devices; fastnn.devices.check('cuda')"
+	$(BIN)/pytest -q tests/test_cuda_*.py
+	$(BIN)/pytest -q bench/test_cuda_*.py --full $(if $(PEERS),--peers $(PEERS)) --benchmark-enable --benchmark-quiet
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

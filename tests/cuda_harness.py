@@ -3,7 +3,8 @@
 - Its kernels run on the GPU where there is one, and else under Numba's simulator. NUMBA_ENABLE_CUDASIM=1 or 0 decides
   by hand. Without the `cuda` extra the file is skipped, so it may import `fastnn_kernels.cuda` at its top.
 - The simulator checks no types. So after the file's last test, each kernel that it launched is compiled to PTX, in
-  another process, with the argument types of its launches. A failure shows as an error in that test's teardown.
+  another process, with the argument types of its launches, and linked for an H100. A failure shows as an error in that
+  test's teardown.
 - A launch with a NumPy array is an error, since Numba would copy it to and fro, and wait, each time.
 - Under the simulator `cuda.device_array` starts as rubbish, as it does on a card.
 
@@ -15,19 +16,23 @@ The `launches` fixture lists the test's launches so far, each with `.name`, `.bl
         assert ".f64" not in launches[0].ptx
 
 The simulator does about a million operations a second, and starting a thread or meeting at a barrier costs each
-thread a hundred. `on_gpu` is a fixture that tells whether a test can afford more.
+thread a hundred. `on_gpu` is a fixture that tells whether a test can afford more. With the fixture
+`blocks_together`, the simulator can run several blocks of a kernel that synchronises its grid.
 """
 
 import ctypes
 import functools
 import importlib.util
 import io
+import math
 import os
 import pickle
 import subprocess
 import sys
+import threading
 import time
 import traceback
+import types
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,6 +41,8 @@ import pytest
 _specimens = {}
 """A kernel and arguments of the same types, for each variant that was launched."""
 _ptx = {}
+_STUCK = 300
+"""Seconds after which threads that wait at a barrier are taken to wait for ever."""
 
 
 def _has_gpu():
@@ -117,13 +124,11 @@ def _pickled(value):
 
     from fastnn_kernels.cuda import target
 
-    device_function = type(target.device_function(lambda: None))
-
     class Pickler(cloudpickle.Pickler):
         def reducer_override(self, each):
-            if not isinstance(each, target.Kernel | device_function):
-                return super().reducer_override(each)
             is_kernel = isinstance(each, target.Kernel)
+            if not is_kernel and (isinstance(each, type) or not hasattr(each, "py_func")):
+                return super().reducer_override(each)
             function = each.function if is_kernel else each.py_func
             module = sys.modules.get(function.__module__)
             if getattr(module, "__spec__", None) and getattr(module, function.__name__, None) is each:
@@ -151,12 +156,13 @@ def _compile(variants):
 
 def serve():
     """The other process: kernels and arguments in, PTX out."""
-    from fastnn_kernels.cuda.target import compile_to_ptx
+    from fastnn_kernels.cuda.target import assemble, compile_to_ptx
 
     compiled = []
     for kernel, arguments in pickle.load(sys.stdin.buffer):
         try:
             compiled.append(compile_to_ptx(kernel, arguments))
+            assemble(compiled[-1])
         except Exception as error:
             sys.exit(f"{kernel.__name__} does not compile to PTX:\n{''.join(traceback.format_exception_only(error))}")
     pickle.dump(compiled, sys.stdout.buffer)
@@ -192,9 +198,9 @@ def _launches_of_the_file(request):
     seen, configure = [], target.Kernel.__getitem__
 
     def launch(kernel, configuration, *arguments):
-        specimen, types = _specimen(arguments)
-        _specimens.setdefault((kernel, types), (kernel, specimen))
-        seen.append(Launch(kernel.__name__, *configuration[:2], (kernel, types)))
+        specimen, kinds = _specimen(arguments)
+        _specimens.setdefault((kernel, kinds), (kernel, specimen))
+        seen.append(Launch(kernel.__name__, *configuration[:2], (kernel, kinds)))
         configure(kernel, configuration)(*arguments)
 
     with pytest.MonkeyPatch.context() as patch:
@@ -226,6 +232,47 @@ class _Since:
 @pytest.fixture
 def launches(_launches_of_the_file):
     return _Since(_launches_of_the_file)
+
+
+@pytest.fixture
+def blocks_together(monkeypatch):
+    """Make the simulator run all blocks of a launch at once, as a card does a kernel that synchronises its grid."""
+    from fastnn_kernels.cuda.target import SIMULATED
+
+    if not SIMULATED:
+        return
+    from numba.cuda.simulator import kernel, kernelapi
+
+    grid = types.SimpleNamespace(threads=[])
+
+    def work(manager, arguments):
+        try:
+            manager._f(*arguments)
+        except Exception as error:
+            grid.errors.append(error)
+            for barrier in (grid.barrier, *(each._manager.barrier for each in grid.running)):
+                barrier.abort()
+
+    def gather(manager, block, *arguments):
+        manager.barrier, manager.shared = threading.Barrier(math.prod(manager._block_dim), timeout=_STUCK), {}
+        task = functools.partial(work, manager, arguments)
+        grid.threads += [kernel.BlockThread(task, manager, block, at, False) for at in np.ndindex(manager._block_dim)]
+        if len(grid.threads) == math.prod(manager._grid_dim) * manager.barrier.parties:
+            grid.running, grid.threads, grid.errors = grid.threads, [], []
+            grid.barrier = threading.Barrier(len(grid.running), timeout=_STUCK)
+            for method in (threading.Thread.start, threading.Thread.join):
+                list(map(method, grid.running))
+            if grid.errors:
+                raise grid.errors[0]
+
+    def own_array(_, shape, dtype):
+        shared = threading.current_thread()._manager.shared
+        return shared.setdefault(sys._getframe(1).f_lineno, np.full(shape, 0x5A, dtype))
+
+    monkeypatch.setattr(kernel.BlockManager, "run", gather)
+    monkeypatch.setattr(kernel.BlockThread, "syncthreads", lambda thread: thread._manager.barrier.wait())
+    monkeypatch.setattr(kernelapi.GridGroup, "sync", lambda group: grid.barrier.wait())
+    monkeypatch.setattr(kernelapi.FakeCUDAShared, "array", own_array)
 
 
 @pytest.fixture

@@ -69,12 +69,15 @@ class Built:
         """How many distributions have been set."""
         parts = [self._part(index) for index in range(threads)]
         ticks = [each for part in self.connectome.parts for each in part.ticks]
-        self.stepper = Stepper(
+        self.stepper = self._new_stepper(
             site, parts, self.buffers.spikes.log, team, sizing.step_seconds(network, layout) + 1e-7, ticks
         )
         if ranks.count > 1:
             self.stepper.join_ranks(each for each in helpers if isinstance(each, Publisher))
         self._events_elsewhere = 0
+
+    def _new_stepper(self, *arguments: Any) -> Stepper:
+        return Stepper(*arguments)
 
     def _part(self, index: int) -> Part:
         synapses, staged = self.connectome.parts[index], [each for each in self._components if each.stages]

@@ -37,7 +37,14 @@ class Site:
 
 def stage(function: Callable[[Any, int], None], bundle: Bundle) -> Stage:
     """A stage that calls the function on the bundle, which the caller keeps alive."""
-    return Stage(bundle.real, function=callback(function, bundle._numba_type_).address, argument=bundle.address)
+    call = Stage(bundle.real, function=callback(function, bundle._numba_type_).address, argument=bundle.address)
+    vars(call)["work"] = function, bundle
+    return call
+
+
+def work_of(call: Stage) -> tuple[Callable[[Any, int], None], Any]:
+    """The function and the bundle that a stage was made from, for a GPU to do the same."""
+    return vars(call)["work"]
 
 
 class Phase(enum.IntEnum):

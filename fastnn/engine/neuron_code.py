@@ -59,56 +59,65 @@ _FIRST_PASS = """\
             hot_count += bits(firing) != 0"""
 
 
-def _address(dynamics: Dynamics, state: Expr) -> str:
+def address(dynamics: Dynamics, state: Expr) -> str:
     return f"{dynamics.rows[state.args[0]]} * stride + column"
 
 
-def _writer(dynamics: Dynamics, constants: dict[Expr, int], uniform: bool) -> Writer:
+def neuron_writer(dynamics: Dynamics, constants: dict[Expr, int], uniform: bool) -> Writer:
     def read_constant(k: int) -> str:
         return f"constant{k}" if uniform else f"load(values{k}, neuron & mask{k})"
 
-    writer = Writer(lambda state: f"load(state, {_address(dynamics, state)})", read_constant, constants)
+    writer = Writer(lambda state: f"load(state, {address(dynamics, state)})", read_constant, constants)
     writer.names[RESTING] = "resting"
     return writer
 
 
-def _first_pass(dynamics: Dynamics, writer: Writer) -> str:
+def step_lines(dynamics: Dynamics, writer: Writer) -> list[str]:
+    """They need `resting`, add the watched states to `total`, and raise `firing` where the neuron may fire."""
     stepped = {state: writer.name(expr) for state, expr in dynamics.stepped.items()}
     for state in (state for state in dynamics.held if state in stepped):
         stepped[state] = writer.assign(f"select(resting, {writer.name(state)}, {stepped[state]})")
-    writer.lines += [f"store(state, {_address(dynamics, state)}, {name})" for state, name in stepped.items()]
+    writer.lines += [f"store(state, {address(dynamics, state)}, {name})" for state, name in stepped.items()]
     writer.lines += [f"total = total + {stepped[state]}" for state in dynamics.watched]
     writer.names = {expr: name for expr, name in writer.names.items() if not expr.varies} | stepped
     fires = writer.name(dynamics.fires)
-    return _FIRST_PASS.format(body=indented([*writer.lines, f"firing = firing | {fires}"], 4))
+    return [*writer.lines, f"firing = firing | {fires}"]
 
 
-def _second_pass(dynamics: Dynamics, writer: Writer) -> str:
+def reset_lines(dynamics: Dynamics, writer: Writer) -> list[str]:
+    """They need `until` and `now`, and set `fires`."""
     fires = writer.name(dynamics.fires)
     writer.lines.append(f"fires = {fires} & (until < now)")
     changes = {state: (writer.name(value), writer.name(state)) for state, value in dynamics.reset.items()}
     for state, (new, old) in changes.items():
-        writer.lines.append(f"store(state, {_address(dynamics, state)}, select(fires, {new}, {old}))")
-    return indented(writer.lines, 3)
+        writer.lines.append(f"store(state, {address(dynamics, state)}, select(fires, {new}, {old}))")
+    return writer.lines
+
+
+def table_lines(constants: dict[Expr, int]) -> list[str]:
+    return [
+        f"values{k}, mask{k} = cohort.constants[{k}].values, cohort.constants[{k}].mask" for k in constants.values()
+    ]
+
+
+def _first_pass(dynamics: Dynamics, writer: Writer) -> str:
+    return _FIRST_PASS.format(body=indented(step_lines(dynamics, writer), 4))
 
 
 @functools.cache
 def neuron_program(dynamics: Dynamics) -> Program:
     constants: dict[Expr, int] = {}
-    uniform_pass = _first_pass(dynamics, _writer(dynamics, constants, uniform=True))
+    uniform_pass = _first_pass(dynamics, neuron_writer(dynamics, constants, uniform=True))
     uniform = [f"constant{k} = splat(like, values{k}[0])" for k in constants.values()]
-    varied_pass = _first_pass(dynamics, _writer(dynamics, constants, uniform=False))
-    reset = _second_pass(dynamics, _writer(dynamics, constants, uniform=False))
-    tables = (
-        f"values{k}, mask{k} = cohort.constants[{k}].values, cohort.constants[{k}].mask" for k in constants.values()
-    )
+    varied_pass = _first_pass(dynamics, neuron_writer(dynamics, constants, uniform=False))
+    reset = indented(reset_lines(dynamics, neuron_writer(dynamics, constants, uniform=False)), 3)
     # A long chain of dependent operations needs several vectors in flight; a short one does better without the spills.
     cost = len(re.findall(r"[-+*/<>] x|fma|select|store", uniform_pass)) + _COST_OF_A_FUNCTION * uniform_pass.count(
         "maths."
     )
     width = next(width for most, width in _WIDTHS if cost <= most)
     source = _TEMPLATE.format(
-        tables=indented(tables, 1),
+        tables=indented(table_lines(constants), 1),
         uniform=indented(uniform, 2),
         uniform_pass=uniform_pass,
         varied_pass=varied_pass,

@@ -191,6 +191,9 @@ class Buffers:
             for k, each in enumerate(self.recordings)
         ]
 
+    def samples_weights_at(self, step: int) -> bool:
+        return any(sampler.due == step for sampler in self._weights.values())
+
     def reached(self, step: int) -> None:
         """Take the samples of weights that are due, and make room."""
         if self._is_shared:  # at once, since a read may come on one rank alone

@@ -11,7 +11,7 @@ from ..model.plasticity import ELAPSED, TracedRule
 from ..model.tracing import WEIGHT, Assignments
 from .writer import PREAMBLE, Program, Writer, indented
 
-_SINCE_PRE, _IDLE = node("state", "(since pre)"), node("state", "(idle)")
+STEPS_SINCE_PRE, IDLE_STEPS = node("state", "(since pre)"), node("state", "(idle)")
 _TEMPLATE = """
 
 def {name}(work, count):
@@ -28,18 +28,34 @@ def tau_name(trace: Expr) -> str:
     return f"(tau of {trace.args[0]})"
 
 
+def at_last_spike(trace: Expr) -> Expr:
+    """The state that holds a presynaptic trace as it was just after the run's last spike."""
+    return node("state", f"(last {trace.args[0]})")
+
+
+def rule_changes(rule: TracedRule, never_negative: bool) -> dict[str, dict[Expr, Expr]]:
+    """The new value of each column that `on_pre`, `on_post` and `drift` change, with the drift until then."""
+    decayed = {
+        trace: at_last_spike(trace) * exp(STEPS_SINCE_PRE * (-DT / node("parameter", tau_name(trace))))
+        for trace in rule.pre_traces
+    }
+    drifted = {state: substitute(value, {ELAPSED: IDLE_STEPS * DT}) for state, value in rule.drift}
+
+    def after(changes: Assignments, traces: dict[Expr, Expr]) -> dict[Expr, Expr]:
+        new = drifted | {state: substitute(value, drifted | traces) for state, value in changes}
+        if never_negative and WEIGHT in new:
+            new[WEIGHT] = maximum(new[WEIGHT], 0)
+        return new
+
+    return {"on_pre": after(rule.on_pre, {}), "on_post": after(rule.on_post, decayed), "drift": after((), {})}
+
+
 @functools.cache
 def rule_program(rule: TracedRule, never_negative: bool) -> Program:
     """The source defines `on_pre`, `on_post` and `drift`."""
-    rows = {_SINCE_PRE: SINCE_PRE, _IDLE: IDLE}
+    rows = {STEPS_SINCE_PRE: SINCE_PRE, IDLE_STEPS: IDLE}
     rows |= {state: FIRST_COLUMN + k for k, state in enumerate(rule.columns + rule.post_traces)}
-    at_last_spike = {trace: node("state", f"(last {trace.args[0]})") for trace in rule.pre_traces}
-    shared = {state: k for k, state in enumerate((*at_last_spike.values(), *rule.pre_traces))}
-    decayed = {
-        trace: last * exp(_SINCE_PRE * (-DT / node("parameter", tau_name(trace))))
-        for trace, last in at_last_spike.items()
-    }
-    drifted = {state: substitute(value, {ELAPSED: _IDLE * DT}) for state, value in rule.drift}
+    shared = {state: k for k, state in enumerate((*map(at_last_spike, rule.pre_traces), *rule.pre_traces))}
     constants: dict[Expr, int] = {}
 
     def read_state(state: Expr) -> str:
@@ -47,17 +63,10 @@ def rule_program(rule: TracedRule, never_negative: bool) -> Program:
             f"splat(like, pre_traces[{shared[state]}])" if state in shared else f"load(rows, {rows[state] * ROW} + at)"
         )
 
-    def function(name: str, changes: Assignments, traces: dict[Expr, Expr]) -> str:
-        new = drifted | {state: substitute(value, drifted | traces) for state, value in changes}
-        if never_negative and WEIGHT in new:
-            new[WEIGHT] = maximum(new[WEIGHT], 0)
+    def function(name: str, new: dict[Expr, Expr]) -> str:
         writer = Writer(read_state, lambda k: f"splat(like, constants[{k}])", constants)
         stores = [f"store(rows, {rows[state] * ROW} + at, {writer.name(value)})" for state, value in new.items()]
         return _TEMPLATE.format(name=name, body=indented(writer.lines + stores, 2))
 
-    functions = [
-        function("on_pre", rule.on_pre, {}),
-        function("on_post", rule.on_post, decayed),
-        function("drift", (), {}),
-    ]
+    functions = [function(name, new) for name, new in rule_changes(rule, never_negative).items()]
     return Program(PREAMBLE.format(width=WORK_WIDTH) + "".join(functions), list(constants))

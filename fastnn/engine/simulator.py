@@ -13,7 +13,7 @@ import numpy as np
 
 from fastnn_kernels.jit import compile_timer
 
-from .. import checks, machine
+from .. import checks, devices, machine
 from ..interrupts import DeferredInterrupt, exit_on_sigterm
 from ..model.description import Description, matched
 from ..model.handles import Connection, Drive
@@ -40,6 +40,7 @@ class Simulator:
     `overwrite=True`. `threads` is the most threads to use; None chooses. A progress bar shows for long work on a
     terminal, unless `progress` is True or False. `metadata` is a dict of your own plain data, which the run keeps.
     With an mpi4py communicator as `comm`, its ranks share the network; every one must then make the same calls.
+    `device="cuda"` runs it on an NVIDIA GPU, with the same wiring and random streams but sums that round differently.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class Simulator:
         progress: bool | None = None,
         metadata: Mapping[str, Any] | None = None,
         comm: Any = None,
+        device: str = "cpu",
     ) -> None:
         self._ranks = ranks = ranks_of(comm)
         with ranks.together("Simulator"):
@@ -60,7 +62,7 @@ class Simulator:
                 from ..store import formats, writer
 
                 path = formats.free_file(store, formats.RUN, overwrite) if ranks.is_first else None
-            header, setup = self._build(self._agreed(network), threads, progress, metadata)
+            header, setup = self._build(self._agreed(network), threads, progress, metadata, device)
             if ranks.from_first(store is None):
                 self._log = Logbook(self._built, MemoryArchive(header, self._about), setup)
             else:
@@ -78,6 +80,7 @@ class Simulator:
         threads: int | None = None,
         progress: bool | None = None,
         comm: Any = None,
+        device: str = "cpu",
     ) -> Self:
         """A simulator that goes on bit for bit from a checkpoint, on any number of threads and ranks.
 
@@ -93,7 +96,7 @@ class Simulator:
             location = formats.existing_file(path)
             with formats.reading(location, formats.CHECKPOINT) as file:
                 resumption = Resumption(location, file, network, ranks.from_first(store), overwrite, ranks)
-                header, setup = sim._build(resumption.network, threads, progress, resumption.metadata)
+                header, setup = sim._build(resumption.network, threads, progress, resumption.metadata, device)
                 resumption.restore(sim._built)
                 sim._log = resumption.logbook(sim._built, header, sim._about, setup)
         return sim
@@ -108,7 +111,12 @@ class Simulator:
         return matched(network, described, "Rank 0's description", "Every rank must describe the same one.")
 
     def _build(
-        self, network: Network, threads: int | None, progress: bool | None, metadata: Mapping[str, Any] | None
+        self,
+        network: Network,
+        threads: int | None,
+        progress: bool | None,
+        metadata: Mapping[str, Any] | None,
+        device: str,
     ) -> tuple[Header, tuple[float, float]]:
         """Return the run's header, and the seconds that building and compiling took."""
         began = time.perf_counter()
@@ -117,10 +125,17 @@ class Simulator:
         self._network, self._about = network, About(network, metadata)
         self._show_progress = None if progress is None else checks.flag(progress, "progress")
         self._show_progress = self._ranks.is_first and self._show_progress
+        self._device = devices.check(device)
         with compile_timer() as compiling:
             threads = sizing.choose_threads(network, threads, self._ranks)
-            self._built = built = Built(network, threads, self._ranks, self._show_progress)
-        self._access, self._lock = Access(network, built), built.buffers.lock
+            if device == "cuda":
+                from .cuda.built import build_on_gpu
+
+                self._built, self._access = build_on_gpu(network, self._ranks, self._show_progress)
+            else:
+                self._built = Built(network, threads, self._ranks, self._show_progress)
+                self._access = Access(network, self._built)
+        built, self._lock = self._built, self._built.buffers.lock
         self._stays_open, self._failure = False, ""
         sizes = {population.name: population.size for population in network.populations}
         header = Header(
@@ -249,7 +264,8 @@ class Simulator:
     def __repr__(self) -> str:
         where = f"{self.time:g} ms of trial {self._log.number}"
         ranks = f"{self._ranks.count} ranks of " * (self._ranks.count > 1)
-        return f"<Simulator at {where}, on {ranks}{self.threads} threads: {self._network}>"
+        processors = "a GPU" if self._device == "cuda" else f"{ranks}{self.threads} threads"
+        return f"<Simulator at {where}, on {processors}: {self._network}>"
 
     def _check_sound(self) -> None:
         if self._failure:

@@ -90,9 +90,12 @@ class State:
             for part in range(layout.parts)
         ]
 
+    def epoch_is_over(self, step: int) -> bool:
+        return step - self.epoch >= _EPOCH_STEPS
+
     def move_epoch(self, step: int) -> bool:
         """Count from `step` on if the count is getting large. Return whether it was."""
-        if step - self.epoch < _EPOCH_STEPS:
+        if not self.epoch_is_over(step):
             return False
         self.held_until[:] = np.maximum(self.held_until.astype(np.int64) - (step - self.epoch), 0)
         self.epoch = step

@@ -123,12 +123,16 @@ class Stepper:
     def announce(self, now: int, slots: np.ndarray) -> None:
         """Send and log given spikes, stamped with a step that is already complete."""
         self.put_in_flight(now, np.concatenate([self.in_flight(now), [np.full(slots.size, now), slots]], axis=1))
+        self._log(np.full(slots.size, now), slots)
+
+    def _log(self, steps: np.ndarray, slots: np.ndarray) -> None:
+        """Add to the log those of these spikes that are recorded."""
         log = self._parts[0].log
-        recorded = slots[log.recorded[slots] > 0] if log.recorded.size else slots[:0]
+        recorded = np.flatnonzero(log.recorded[slots]) if log.recorded.size else slots[:0]
         log.wanted = recorded.size
         _make_room(self._parts[0])
-        log.steps[log.count :][: recorded.size], log.slots[log.count :][: recorded.size] = now, recorded
-        log.count += recorded.size
+        places = slice(log.count, log.count + recorded.size)
+        log.steps[places], log.slots[places], log.count = steps[recorded], slots[recorded], places.stop
 
     def add_events(self, events: int) -> None:
         self._parts[0].events += events

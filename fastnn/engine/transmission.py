@@ -43,6 +43,10 @@ class Transmission(Component):
             own.table.handler, own.table.handler_argument = call.function, call.argument
 
     @property
+    def transmitters(self) -> list[kernels.Transmitter]:
+        return self._transmitters
+
+    @property
     def events(self) -> int:
         return sum([own.table.events for own in self._tables])
 

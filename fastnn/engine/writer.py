@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from ..model.expression import CONDITIONS, Expr
+from ..model.expression import CONDITIONS, Expr, node
 from ..model.functions import exp, expm1, log, minimum, where
 
 PREAMBLE = """\
@@ -14,6 +14,7 @@ from fastnn_kernels.lanes import bits, flags, fma, loader, select, splat, store
 WIDTH = {width}
 load = loader(WIDTH)
 """
+_NAN = node("number", math.nan)
 _FORMS = {
     "where": "select({0}, {1}, {2})",
     "minimum": "select({0} > {1}, {1}, {0})",
@@ -77,6 +78,8 @@ class Writer:
     def _code(self, expr: Expr) -> str:
         if expr.op == "number" and math.isfinite(expr.args[0]):
             return f"splat(like, {expr.args[0]!r})"
+        if expr.op == "number" and math.isnan(expr.args[0]):  # no two are equal, so each would be a new constant
+            expr = _NAN
         if expr.op == "state":
             return self._read_state(expr)
         if not expr.varies:

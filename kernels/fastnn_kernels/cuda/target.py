@@ -24,7 +24,6 @@ import functools
 import types
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
-from unittest import mock
 
 import numba
 from numba import cuda
@@ -43,7 +42,29 @@ def _jit(function: Callable[..., Any], device: bool, **options: Any) -> Any:
 
 def device_function(function: Function) -> Function:
     """Compile a function that only kernels call, into its callers."""
+    if SIMULATED and "cuda" not in function.__code__.co_names:  # the simulator's wrapper takes 5 µs for each call
+        bare = _with_globals(function, function.__globals__)
+        bare.py_func = function
+        return cast(Function, bare)
     return cast(Function, _jit(function, device=True, forceinline=True))
+
+
+def _with_globals(function: Any, names: dict[str, Any]) -> Any:
+    return types.FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
+
+
+@functools.cache
+def ported(inner: Any) -> Any:
+    """One of the CPU's `@inner` functions as a device function, with those that it calls. It must use no lanes."""
+    function = inner.py_func
+    named = {name: function.__globals__.get(name) for name in function.__code__.co_names}
+    callees = {name: ported(each) for name, each in named.items() if hasattr(each, "py_func")}
+    return device_function(_with_globals(function, function.__globals__ | callees))
+
+
+def compiled_as(intrinsic: Any) -> Callable[[Function], Function]:
+    """Declare what an intrinsic does, for the simulator, which cannot call one. Use it at a module's top level."""
+    return lambda function: function if SIMULATED else intrinsic
 
 
 class Kernel:
@@ -91,6 +112,8 @@ def compile_to_ptx(launched: Kernel, arguments: Sequence[Any], capability: tuple
 
     It needs no GPU and no driver, but a process in which the simulator is off.
     """
+    from unittest import mock
+
     from numba.cuda import dispatcher
     from numba.cuda.typing.typeof import typeof
 
@@ -99,3 +122,14 @@ def compile_to_ptx(launched: Kernel, arguments: Sequence[Any], capability: tuple
     with mock.patch.object(dispatcher, "get_current_device", lambda: device):
         signature = tuple(map(typeof, arguments))
         return cuda.compile_ptx(launched.function, signature, cc=capability, launch_bounds=launched.threads)[0]
+
+
+def assemble(ptx: str, capability: tuple[int, int] = H100) -> bytes:
+    """Machine code, linked as for a launch. This fails where a kernel wants more shared memory than a block has."""
+    from numba.cuda.cudadrv import driver, libs
+
+    linker = driver._Linker(max_registers=None, cc=capability, lto=False)
+    linker.add_ptx(ptx.encode())
+    if "cudaCGSynchronize" in ptx:
+        linker.add_file_guess_ext(libs.get_cudalib("cudadevrt", static=True))
+    return linker.complete().code
