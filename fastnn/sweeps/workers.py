@@ -21,6 +21,7 @@ import psutil
 from .. import machine
 
 _BROKEN_BY_FORK = ("jax", "tensorflow", "torch", "mpi4py.MPI", "numba.cuda")
+_KEPT_BYTES = 31 * 2**20
 _DIED = "Its process died, perhaps for lack of memory"
 
 
@@ -114,6 +115,7 @@ def _serve(task: Callable[[int], Outcome], connection: Any, dumps: Callable[[Any
     threading.Thread(target=_follow, args=(parent,), daemon=True).start()
     if random := sys.modules.get("numpy.random"):  # or every fork would draw the same numbers
         random.seed()
+    bytes(_KEPT_BYTES)  # once glibc has freed a block this large, it keeps one point's memory for the next
     with contextlib.suppress(EOFError, ConnectionError):
         while (row := connection.recv()) is not None:
             try:
