@@ -99,7 +99,7 @@ class _Reader:
             return repr(value)
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             is_read = self._reads_arrays and not isinstance(value, np.memmap)  # which may exceed the memory
-            return f"{value.dtype} {value.shape} {is_read and _digest(value.ravel().view(np.uint8))}"
+            return f"{value.dtype} {value.shape} {is_read and _digest(np.asarray(value).ravel().view(np.uint8))}"
         if isinstance(value, ModuleType) or id(value) in self._seen:
             return ""
         self._seen[id(value)] = value
