@@ -1,23 +1,32 @@
-"""Every other model and rule beside Brian2, in cuba's wiring, on a small network and a large one."""
+"""Every other model and rule, and what the published networks never vary, beside Brian2.
 
+Each is in cuba's wiring, as a small network and a large one.
+"""
+
+import functools
+import statistics
+
+import numpy as np
 import pytest
 
 import fastnn as fnn
 from fastnn.measure import go_on
-from harness import median_seconds
+from harness import seconds
 
 LEAKY = fnn.LIF(v_rest=-49, v_threshold=-50, v_reset=-60, refractory=5)
 EXC, INH = fnn.ExpCurrent(5), fnn.ExpCurrent(10)
 
 
-def sparse(size, cell=LEAKY, exc=(EXC, 16.2), inh=(INH, -90), rule=None, **initial):
-    net = fnn.Network(seed=1)
+def sparse(size, cell=LEAKY, exc=(EXC, 16.2), inh=(INH, -90), rule=None, delay=0.8, dtype="float32", **initial):
+    net = fnn.Network(seed=1, dtype=dtype)
     cells = net.add("cells", cell, size, **initial or {"v": fnn.Uniform(-60, -50)})
     for senders, (synapse, weight), plasticity in (
         (cells[: size * 4 // 5], exc, rule),
         (cells[size * 4 // 5 :], inh, None),
     ):
-        net.connect(senders, cells, fnn.Bernoulli(80 / size), synapse, weight=weight, delay=0.8, plasticity=plasticity)
+        net.connect(
+            senders, cells, fnn.Bernoulli(80 / size), synapse, weight=weight, delay=delay, plasticity=plasticity
+        )
     net.record(cells)
     return net
 
@@ -32,9 +41,8 @@ def rate_unit(size):
 
 def gap_junctions(size):
     net = sparse(size)
-    net.connect(
-        net["cells"], net["cells"], fnn.Bernoulli(5 / size), fnn.GapJunction(), weight=0.2
-    )  # each acts both ways
+    cells = net["cells"]
+    net.connect(cells, cells, fnn.Bernoulli(5 / size), fnn.GapJunction(), weight=0.2)  # each acts both ways
     return net
 
 
@@ -68,28 +76,58 @@ NETWORKS = {
 }
 
 
-def pace(benchmark, net, duration):
+def recorded(size):
+    net = sparse(size)
+    net.record(net["cells"], "v")
+    return net
+
+
+def poisson_sources(size):
+    net = sparse(size)
+    sources = net.add("sources", fnn.PoissonSource(fnn.Uniform(0, 40)), size)
+    net.connect(sources, net["cells"], fnn.Bernoulli(20 / size), EXC, weight=5)
+    return net
+
+
+def tabled_current(size):
+    net = sparse(size)
+    net.drive(net["cells"], fnn.Current(np.random.default_rng(0).uniform(0, 40, (500, size)), every=10))
+    return net
+
+
+VARIATIONS = {
+    "per_neuron": lambda size: sparse(
+        size, LEAKY.replace(tau_m=fnn.Uniform(15, 25), v_rest=fnn.Uniform(-50, -48), v_threshold=fnn.Uniform(-51, -49))
+    ),
+    "float64": lambda size: sparse(size, dtype="float64"),
+    "mixed_delays": lambda size: sparse(size, delay=fnn.Uniform(0.1, 20)),
+    "long_delays": lambda size: sparse(size, delay=fnn.Uniform(50, 100)),
+    "bursts": lambda size: sparse(size, exc=(EXC, 0.01), inh=(INH, -0.01), v=-60),
+    "recorded": recorded,
+    "poisson_sources": poisson_sources,
+    "tabled_current": tabled_current,
+}
+
+
+def pace(net, duration):
     """Seconds per model second, and the mean rate."""
-    sim = fnn.Simulator(net)
-
-    def from_the_start():
-        sim.reset()
-        go_on(sim, duration)
-
-    return median_seconds(benchmark, from_the_start, rounds=5) / duration * 1000, sim.recorded.spikes[
-        "cells"
-    ].rates().mean()
+    times = []
+    for _ in range(5):  # each run's recordings are let go before the next
+        sim = fnn.Simulator(net)
+        times.append(seconds(functools.partial(go_on, sim, duration)))
+    return statistics.median(times) / duration * 1000, sim.recorded.spikes["cells"].rates().mean()
 
 
 @pytest.mark.parametrize(("size", "duration"), [(1000, 5000), (50_000, 500)], ids=["small", "large"])
-@pytest.mark.parametrize("name", NETWORKS)
-def test_model(benchmark, full, peers, report, name, size, duration):
-    duration /= 10 if name == "rate_unit" else 1
-    ours, rate = pace(benchmark, *(NETWORKS[name](size), duration) if full else (NETWORKS[name](100), 100))
+@pytest.mark.parametrize("name", NETWORKS | VARIATIONS)
+def test_model(full, peers, report, name, size, duration):
+    duration /= {"rate_unit": 10, "recorded": 5}.get(name, 1)
+    make, dtypes = (NETWORKS | VARIATIONS)[name], ["float64" if name == "float64" else "float32"]
+    ours, rate = pace(*(make(size), duration) if full else (make(100), 100))
     assert (rate > 0) != (name == "rate_unit")
-    results = peers.brian2(name, duration, size / 4000, dtypes=["float32"], threads=[1] if size < 10_000 else None)
+    results = peers.brian2(name, duration, size / 4000, dtypes, threads=[1] if size < 10_000 else None)
     assert [result["rates_hz"][0] for result in results] == pytest.approx([rate] * len(results), rel=0.25)
-    report.against_fastest(f"{name}, {size:,} neurons, s per model s", ours, results, 4)
+    report.against_fastest(f"{name}, {size:,} neurons, s per model s", ours, results, 4 if name in NETWORKS else 2)
 
 
 class OwnLeaky(fnn.NeuronModel):
@@ -138,11 +176,11 @@ class OwnSTDP(fnn.PlasticityRule):
         ("rule", {"rule": OwnSTDP()}, {"rule": RULES["stdp"]}),
     ],
 )
-def test_the_users_own(benchmark, full, report, kind, own, built_in):
+def test_the_users_own(full, report, kind, own, built_in):
     size, duration = (10_000, 2000) if full else (100, 100)
     (ours, rate), (theirs, expected) = (
-        pace(benchmark, sparse(size, **own), duration),
-        pace(None, sparse(size, **built_in), duration),
+        pace(sparse(size, **own), duration),
+        pace(sparse(size, **built_in), duration),
     )
     assert rate == pytest.approx(expected, rel=0.1)
     report.ratio(f"the user's own {kind}, s per model s", ours, theirs, "the built-in", 0.8)

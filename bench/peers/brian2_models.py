@@ -1,8 +1,9 @@
-"""The networks of bench/test_models.py in Brian2: cuba's wiring, with one model or rule changed in each."""
+"""The networks of bench/test_models.py in Brian2: cuba's wiring, with one thing changed in each."""
 
 import functools
 
 import brian2 as b2
+import numpy as np
 from brian2 import ms
 
 SYNAPSES = """
@@ -13,8 +14,8 @@ SYNAPSES = """
 def sparse_pair(cells, on_exc, on_inh, delay, **excitatory):
     split = len(cells) * 4 // 5
     links = [
-        b2.Synapses(cells[:split], cells, on_pre=on_exc, delay=delay * ms, **excitatory),
-        b2.Synapses(cells[split:], cells, on_pre=on_inh, delay=delay * ms),
+        b2.Synapses(cells[:split], cells, on_pre=on_exc, delay=delay and delay * ms, **excitatory),
+        b2.Synapses(cells[split:], cells, on_pre=on_inh, delay=delay and delay * ms),
     ]
     for link in links:
         link.connect(p=min(1, 80 / len(cells)))
@@ -115,6 +116,55 @@ def ou_current(scale):
     return cells, plain_links(cells)
 
 
+def per_neuron(scale):
+    equations = "dv/dt = (rest - v + tau * (exc + inh) / 200) / (tau * ms) : 1 (unless refractory)"
+    equations += SYNAPSES + "".join(f"\n{name} : 1 (constant)" for name in ("tau", "rest", "theta"))
+    cells = b2.NeuronGroup(
+        round(4000 * scale), equations, threshold="v > theta", reset="v = -60", refractory=5 * ms, method="euler"
+    )
+    cells.v, cells.tau = "-60 + 10 * rand()", "15 + 10 * rand()"
+    cells.rest, cells.theta = "-50 + 2 * rand()", "-51 + 2 * rand()"
+    return cells, plain_links(cells)
+
+
+def float64(scale):
+    cells = leaky(scale)
+    return cells, plain_links(cells)
+
+
+def drawn_delays(low, high, scale):
+    cells = leaky(scale)
+    links = sparse_pair(cells, "exc += 16.2", "inh -= 90", None)
+    for link in links:
+        link.delay = f"({low} + {high - low} * rand()) * ms"
+    return cells, links
+
+
+def bursts(scale):
+    cells = leaky(scale)
+    cells.v = -60
+    return cells, sparse_pair(cells, "exc += 0.01", "inh -= 0.01", 0.8)
+
+
+def recorded(scale):
+    cells = leaky(scale)
+    return cells, [*plain_links(cells), b2.StateMonitor(cells, "v", record=True)]
+
+
+def poisson_sources(scale):
+    cells = leaky(scale)
+    sources = b2.PoissonGroup(len(cells), np.random.default_rng(0).uniform(0, 40, len(cells)) * b2.Hz)
+    link = b2.Synapses(sources, cells, on_pre="exc += 5")
+    link.connect(p=20 / len(cells))
+    return cells, [*plain_links(cells), sources, link]
+
+
+def tabled_current(scale):
+    cells = leaky(scale, "exc + inh + table(t, i)")
+    cells.namespace["table"] = b2.TimedArray(np.random.default_rng(0).uniform(0, 40, (500, len(cells))), 10 * ms)
+    return cells, plain_links(cells)
+
+
 def learning(traces, on_pre, on_post, scale, more=""):
     cells = leaky(scale)
     model = "\n".join(
@@ -153,6 +203,9 @@ _RULES = {
 WORKLOADS = {
     each.__name__: each for each in (izhikevich, adex, srm, rate_unit, double_exp, nmda, gap_junctions, ou_current)
 }
+WORKLOADS |= {each.__name__: each for each in (per_neuron, float64, bursts, recorded, poisson_sources, tabled_current)}
+WORKLOADS["mixed_delays"] = functools.partial(drawn_delays, 0.1, 20)
+WORKLOADS["long_delays"] = functools.partial(drawn_delays, 50, 100)
 WORKLOADS |= {name: functools.partial(learning, *rule) for name, rule in _RULES.items()}
 WORKLOADS["reward"] = functools.partial(
     learning,

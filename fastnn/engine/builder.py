@@ -29,6 +29,8 @@ from .sources import PoissonCohort, ReplayCohort
 from .state import State
 from .stepper import Stepper
 
+_SHORT_RUN = 8
+
 
 class Built:
     """Everything that one simulator runs on."""
@@ -86,6 +88,7 @@ class Built:
             tables=[own.table for own in synapses.tables],
             first_run=synapses.first_run,
             runs=synapses.runs,
+            has_short_runs=sum(own.targets.size for own in synapses.tables) < _SHORT_RUN * synapses.runs.size,
             stages=[each.stages[index] for each in staged if each.phase < Phase.LATE_INPUT],
             late_stages=[each.stages[index] for each in staged if each.phase == Phase.LATE_INPUT]
             + self.buffers.stages(index),

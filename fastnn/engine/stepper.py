@@ -166,7 +166,7 @@ def _counted(rows: np.ndarray) -> np.ndarray:
 
 def _grown(array: np.ndarray, used: int, size: int) -> np.ndarray:
     machine.require_memory(size * array.itemsize, "This burst of spikes", "Lower the rates, or shorten the delays.")
-    grown = np.empty(size, array.dtype)
+    grown = aligned_zeros(size, array.dtype)
     grown[:used] = array[:used]
     return grown
 

@@ -1,6 +1,7 @@
 """Threads waiting for each other, by spinning."""
 
 import ctypes
+import functools
 import sys
 
 import numpy as np
@@ -26,6 +27,7 @@ def make_barrier(threads: int) -> Barrier:
     return Barrier(flags.dtype, flags=flags, threads=threads, yield_processor=yield_address())
 
 
+@functools.cache
 def yield_address() -> int:
     """The address of the system call that offers this thread's core to another."""
     if sys.platform == "win32":

@@ -5,6 +5,7 @@ same however much it holds, and both sides can assign its scalars. Kernels see i
 and take only plain non-negative indices; NUMBA_BOUNDSCHECK=1 checks them.
 """
 
+import ctypes
 import functools
 import operator
 from typing import Annotated, Any, ClassVar, TypeAlias, get_args, get_origin
@@ -31,11 +32,17 @@ CACHE_LINE = 64
 _WORD = ir.IntType(64)
 
 
+def _address(array: np.ndarray) -> int:
+    if array.size and array.flags.writeable:  # several times quicker, which small calls notice
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
+    return array.ctypes.data
+
+
 def aligned_zeros(size: int, dtype: Any) -> np.ndarray:
     """Zeros that share no cache line with other data, nor the neighbouring line that processors fetch with it."""
     margin, length = 2 * CACHE_LINE, size * np.dtype(dtype).itemsize
     raw = np.zeros(length + 2 * margin, np.uint8)
-    start = -raw.ctypes.data % margin
+    start = -_address(raw) % margin
     return raw[start : start + length].view(dtype)
 
 
@@ -54,7 +61,8 @@ class _Reference:
     """An array, a bundle or a list of bundles. The value stays in the instance's dict, which keeps it alive."""
 
     def __init__(self, word: int, name: str, annotation: Any) -> None:
-        self._word, self._name, self._annotation = word, name, annotation
+        self._word, self._name = word, name
+        self._dtype_for = functools.cache(functools.partial(_dtype, annotation))
 
     def __set__(self, bundle: "Bundle", value: Any) -> None:
         bundle.__dict__[self._name] = value
@@ -63,9 +71,9 @@ class _Reference:
             return
         if isinstance(value, list):
             value = bundle.__dict__[f"_{self._name}"] = np.array([item.address for item in value], np.int64)
-        elif value.dtype != _dtype(self._annotation, bundle.real) or not value.flags.c_contiguous:
+        elif value.dtype != self._dtype_for(bundle.real) or not value.flags.c_contiguous:
             raise TypeError(f"{type(bundle).__name__}.{self._name} cannot take this array of {value.dtype}")
-        bundle._words[self._word], bundle._words[self._word + 1] = value.ctypes.data, value.size
+        bundle._words[self._word], bundle._words[self._word + 1] = _address(value), value.size
 
 
 class Bundle:
@@ -85,7 +93,7 @@ class Bundle:
     def __init__(self, real: np.dtype, **values: Any) -> None:
         table = aligned_zeros(2 * len(self.fields), np.int64)
         self.real = real
-        self.address = table.ctypes.data
+        self.address = _address(table)
         self._words, self._floats = table.data, table.view(np.float64).data
         self._numba_type_ = _bundle_type(type(self), real)
         for name, value in values.items():

@@ -3,12 +3,13 @@
 from typing import Any
 
 from .bundle import Reals
-from .intrinsics import address_of, call_address, prefetch_once, signed
+from .intrinsics import address_of, call_address, prefetch, prefetch_once, prefetch_to_write, signed
 from .jit import inner
-from .structures import CHUNK, Calendar, Part
+from .structures import CHUNK, RUNS_PER_LINE, Calendar, Part, Table
 
 _AHEAD = 4
 """How many runs are being fetched while one is delivered."""
+_AHEAD_IF_SHORT = 16
 _FETCHED = 512
 """Synapses of a run that are prefetched. On longer runs the processor's own prefetcher takes over."""
 _FETCHED_UNSEEN = 64
@@ -16,20 +17,33 @@ _FETCHED_UNSEEN = 64
 
 
 @inner
-def schedule(calendar: Calendar, run: Any, slot: int, step: int) -> None:
-    tick = (2 * step + run.ticks) & (calendar.count.size - 1)
-    count, at = calendar.count[tick], calendar.tail[tick]
-    if count & (CHUNK - 1) == 0:
-        calendar.free_count -= 1
-        chunk = calendar.free[calendar.free_count]
-        if count == 0:
-            calendar.head[tick] = chunk
-        else:
-            calendar.following[(at - 1) // CHUNK] = chunk
-        at = chunk * CHUNK
-    calendar.runs[at] = run
-    calendar.runs[at].ticks = slot
-    calendar.count[tick], calendar.tail[tick] = count + 1, at + 1
+def schedule(part: Part, slot: int, step: int, earliest: int) -> None:
+    """Put on the calendar those of a spike's runs that arrive from the `earliest` tick on."""
+    calendar, runs = part.calendar, part.runs
+    entries, counts, tails = calendar.runs, calendar.count, calendar.tail
+    for index in range(part.first_run[slot], part.first_run[slot + 1]):
+        run = runs[index]
+        if 2 * step + run.ticks < earliest:
+            continue
+        tick = (2 * step + run.ticks) & (counts.size - 1)
+        count, at = counts[tick], tails[tick]
+        if count & (CHUNK - 1) == 0:
+            at = _next_chunk(calendar, tick, count, at) * CHUNK
+        prefetch_to_write(address_of(entries, at + min(RUNS_PER_LINE, ~at & (CHUNK - 1))))
+        entry = entries[at]  # a whole record would be copied byte by byte
+        entry.start, entry.length, entry.ticks, entry.table = run.start, run.length, slot, run.table
+        counts[tick], tails[tick] = count + 1, at + 1
+
+
+@inner
+def _next_chunk(calendar: Calendar, tick: int, count: int, tail: int) -> int:
+    calendar.free_count -= 1
+    chunk = calendar.free[calendar.free_count]
+    if count == 0:
+        calendar.head[tick] = chunk
+    else:
+        calendar.following[(tail - 1) // CHUNK] = chunk
+    return chunk
 
 
 @inner
@@ -52,6 +66,16 @@ def _fetch(values: Any, start: int, stop: int, per_line: int) -> None:
 
 
 @inner
+def _fetch_run(table: Table, start: int, length: int) -> None:
+    if table.narrow.size:
+        _fetch(table.narrow, start, start + length, 32)
+    else:
+        _fetch(table.wide, start, start + length, 16)
+    if table.weights.size > 1:
+        _fetch(table.weights, start, start + length, 16)
+
+
+@inner
 def deliver(part: Part, tick: int) -> None:
     """Add the weights of the runs that arrive in this tick to their targets, in the order they were scheduled."""
     calendar = part.calendar
@@ -61,18 +85,21 @@ def deliver(part: Part, tick: int) -> None:
         return
     runs, following, tables, state = calendar.runs, calendar.following, part.tables, part.state
     at = ahead = calendar.head[tick] * CHUNK
-    events = 0
-    for done in range(-_AHEAD, count):
-        if done + _AHEAD < count:
+    events, are_short = 0, part.has_short_runs
+    distance = _AHEAD_IF_SHORT if are_short else _AHEAD
+    for done in range(-distance, count):
+        if done + distance < count:
             run = runs[ahead]
             table, start = tables[run.table], signed(run.start)
-            stop = start + (_FETCHED_UNSEEN if table.handler else min(signed(run.length), _FETCHED))
-            if table.narrow.size:
-                _fetch(table.narrow, start, stop, 32)
+            if are_short:  # the source's next runs lie in the same lines, so these should stay
+                prefetch(address_of(table.narrow, start) if table.narrow.size else address_of(table.wide, start))
+                prefetch(address_of(table.weights, start if table.weights.size > 1 else 0))
+                if ahead & (RUNS_PER_LINE - 1) == 0:
+                    chunk = following[ahead // CHUNK]
+                    prefetch(address_of(following, chunk))
+                    prefetch_once(address_of(runs, chunk * CHUNK + (ahead & (CHUNK - 1))))
             else:
-                _fetch(table.wide, start, stop, 16)
-            if table.weights.size > 1:
-                _fetch(table.weights, start, stop, 16)
+                _fetch_run(table, start, _FETCHED_UNSEEN if table.handler else min(signed(run.length), _FETCHED))
             ahead = ahead + 1 if (ahead + 1) & (CHUNK - 1) else following[ahead // CHUNK] * CHUNK
         if done >= 0:
             run = runs[at]

@@ -9,7 +9,7 @@ from .bundle import CACHE_LINE, Int64s
 from .delivery import schedule
 from .intrinsics import address_of, prefetch, prefetch_to_write
 from .jit import inner
-from .structures import CHUNK, MAIL_SLOTS, Engine, Part
+from .structures import CHUNK, MAIL_SLOTS, RUNS_PER_LINE, Engine, Part
 
 END_OF_STEP = 2**63 - 1
 """Closes each step's spikes in the mail, and sorts after all of them."""
@@ -94,6 +94,8 @@ def collect(engine: Engine, part: Part) -> bool:
         if news[k] != END_OF_STEP:
             slot, multiplicity = news[k] >> 32, news[k] & 0xFFFFFFFF
             prefetch(address_of(runs, first_run[slot]))
+            for run in range(first_run[slot] + RUNS_PER_LINE, first_run[slot + 1] + RUNS_PER_LINE - 1, RUNS_PER_LINE):
+                prefetch(address_of(runs, run))
             run_count += multiplicity * (first_run[slot + 1] - first_run[slot])
             spike_count += multiplicity
     chunks = run_count // CHUNK + min(run_count, calendar.count.size)
@@ -107,8 +109,7 @@ def collect(engine: Engine, part: Part) -> bool:
             continue
         slot = news[k] >> 32
         for _ in range(news[k] & 0xFFFFFFFF):
-            for run in range(first_run[slot], first_run[slot + 1]):
-                schedule(calendar, runs[run], slot, step)
+            schedule(part, slot, step, 0)
             if logged:
                 log.steps[log.count], log.slots[log.count] = step, slot
                 log.count += log.recorded[slot]

@@ -47,9 +47,7 @@ def list_in_flight(part: Part, now: int, steps: Int64s, slots: Int64s, tables: I
 def put_in_flight(part: Part, now: int, steps: Int64s, slots: Int64s) -> None:
     """Schedule what these spikes have yet to deliver after a step."""
     for spike in range(steps.size):
-        for run in range(part.first_run[slots[spike]], part.first_run[slots[spike] + 1]):
-            if 2 * steps[spike] + part.runs[run].ticks > 2 * now + 1:
-                schedule(part.calendar, part.runs[run], slots[spike], steps[spike])
+        schedule(part, slots[spike], steps[spike], 2 * now + 2)
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import Annotated, TypeAlias
 
 import numpy as np
 
-from .bundle import Bundle, Int32s, Int64s, Reals, UInt8s, UInt16s, UInt32s
+from .bundle import CACHE_LINE, Bundle, Int32s, Int64s, Reals, UInt8s, UInt16s, UInt32s
 
 BLOCK = 64
 MAIL_SLOTS = 4
@@ -18,6 +18,7 @@ CHUNK = 32
 
 RUN = np.dtype([("start", np.uint32), ("length", np.uint32), ("ticks", np.uint32), ("table", np.uint32)], align=True)
 """Synapses that lie together and share a source and a delay. A step has two ticks: before and after its update."""
+RUNS_PER_LINE = CACHE_LINE // RUN.itemsize
 Runs: TypeAlias = Annotated[np.ndarray, RUN]
 
 
@@ -85,6 +86,8 @@ class Part(Bundle):
     first_run: Int64s
     """For each slot, where its runs start."""
     runs: Runs
+    has_short_runs: int
+    """Whether most have a synapse or two, as with sparse wiring and widely mixed delays."""
     tables: list[Table]
     calendar: Calendar
     outbox: Outbox
