@@ -16,6 +16,7 @@ from .synapses import GapJunction
 from .wiring import Bernoulli, Matrix, Rule, SameAs
 
 LONGEST_DENDRITIC_DELAY = 2**12
+_PROBED_DISTANCES = 2**14
 
 
 def make_connection(
@@ -99,7 +100,8 @@ def _plasticity(given: Any, synapse: SynapseModel) -> tuple[PlasticityRule | Non
 def _per_synapse(value: Any, name: str, domain: checks.Domain, ends: tuple[Neurons, Neurons], rule: Rule) -> PerSynapse:
     what, matrix = f"connect: {name}", (len(ends[0]), len(ends[1]))
     if callable(value):
-        space.of_distance(value, space.sampled_distances(*ends)[:100], what)
+        remedy = "Give a distribution, or draw a (source, target) matrix yourself."
+        space.check_repeatable(value, space.sampled_distances(*ends)[:_PROBED_DISTANCES], what, remedy)
         return value
     if hasattr(value, "tocsr"):
         if not isinstance(rule, Matrix) or value.shape != matrix:

@@ -81,6 +81,19 @@ def _plain_parameter(name: str, default: Any) -> Parameter:
     return Parameter(default, checks.POSITIVE if name.split("_")[0] == "tau" else checks.FINITE)
 
 
+def _signature(model: type["Model"]) -> inspect.Signature:
+    """What `help` and a notebook's completion show in place of the constructor's *ordered and **named."""
+    argument = inspect.Parameter
+    listed: list[inspect.Parameter] = []
+    kind: Any = argument.POSITIONAL_OR_KEYWORD
+    for name, each in model.parameters.items():
+        if each.default is None and listed and listed[-1].default is not argument.empty:
+            kind = argument.KEYWORD_ONLY  # no signature has a required positional argument after an optional one
+        listed.append(argument(name, kind, default=argument.empty if each.default is None else each.default))
+    listed += [argument(name, argument.KEYWORD_ONLY, default=getattr(model, name)) for name in model.options]
+    return inspect.Signature(listed)
+
+
 class Model:
     """Annotated numbers in the class are parameters, and those named `tau` or `tau_...` must be positive.
 
@@ -93,6 +106,7 @@ class Model:
     options: ClassVar[tuple[str, ...]] = ()
     """Class attributes that an instance may override by keyword. They shape the model, and are not data."""
     dt: ClassVar[Any] = DT
+    __signature__: ClassVar[inspect.Signature | None] = None
 
     def __init_subclass__(cls) -> None:
         for table in ("parameters", "states", "signals"):
@@ -108,12 +122,13 @@ class Model:
                 declared = replace(cls.parameters[name], default=declared)
             elif is_value and name in cls.states:
                 declared = replace(cls.states[name], initial=checks.number(declared, f"{cls.__name__}: {name}"))
-            elif name in annotations and (is_value or name not in vars(cls)):
+            elif (name in annotations or name == "refractory") and (is_value or name not in vars(cls)):
                 declared = _plain_parameter(name, declared)
             cls._declare(name, declared)
         for name, spec in cls.states.items():
             if isinstance(spec.initial, str) and spec.initial not in cls.parameters:
                 raise ValueError(f"{name}: " + checks.unknown(spec.initial, cls.parameters, cls.__name__, "parameter"))
+        cls.__signature__ = _signature(cls) if cls.__init__ is Model.__init__ else None
 
     @classmethod
     def _declare(cls, name: str, declared: Any) -> None:
@@ -143,6 +158,8 @@ class Model:
                 vars(self)[name] = value
             elif name in self.parameters:
                 vars(self)[name] = self.checked(name, value)
+            elif name in self.states:
+                raise TypeError(f"{owner} has no parameter {name!r}; start that state with net.add(..., {name}=...).")
             else:
                 raise TypeError(checks.unknown(name, [*self.parameters, *self.options], owner, "parameter"))
         if missing := [name for name in self.parameters if name not in vars(self)]:
@@ -151,13 +168,16 @@ class Model:
         self.check(self.parameter_values)
 
     def checked(self, name: str, value: Any) -> Value:
+        """The value as it is kept, if the parameter may have it."""
         return values.checked(value, f"{type(self).__name__}: {name}", self.domain(name))
 
     def domain(self, name: str) -> checks.Domain:
+        """The values that a parameter may have."""
         return self.parameters[name].domain
 
     @property
     def parameter_values(self) -> dict[str, Value]:
+        """Each parameter's number, array or distribution, by name."""
         return {name: vars(self)[name] for name in self.parameters}
 
     def replace(self, **changes: Any) -> Self:
@@ -191,7 +211,8 @@ class Model:
         )
 
     def __repr__(self) -> str:
-        given = (f"{name}={values.shown(value)}" for name, value in vars(self).items() if value is not None)
+        ordered = self.parameter_values | vars(self)
+        given = (f"{name}={values.shown(value)}" for name, value in ordered.items() if value is not None)
         return f"{type(self).__name__}({', '.join(given)})"
 
 

@@ -50,9 +50,8 @@ def _call(network: Network, handle: Handle) -> dict[str, Any]:
         return {"call": "add", "name": handle.name, **given}
     if isinstance(handle, Connection):
         given = {key: getattr(handle, key) for key in ("name", "source", "target", "rule", "synapse", "weight")}
-        releases = handle.releases[: len(handle.releases) - bool(handle.synapse.release())]
         delay = None if handle.return_channel else handle.delay
-        return {"call": "connect", **given, "delay": delay, "plasticity": [*filter(None, [handle.learning]), *releases]}
+        return {"call": "connect", **given, "delay": delay, "plasticity": handle.plasticity}
     time = network.clock.time
     given = {"name": handle.name, "target": handle.target, "start": time(handle.start)}
     given["stop"] = None if handle.stop == NEVER else time(handle.stop)

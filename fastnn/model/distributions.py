@@ -90,6 +90,7 @@ class LogNormal(Distribution):
         self._check(mean=checks.POSITIVE, std=checks.NON_NEGATIVE)
 
     def logarithm(self) -> Normal:
+        """The distribution of the value's natural logarithm."""
         variance = math.log1p((self.std / self.mean) ** 2)
         return Normal(math.log(self.mean) - variance / 2, math.sqrt(variance))
 

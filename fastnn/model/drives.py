@@ -17,7 +17,10 @@ class Input(Timed):
 
 
 class PoissonDrive(Input):
-    """Gives each neuron its own Poisson train of `rate` Hz, through `synapse` with `weight`."""
+    """Gives each neuron its own Poisson train of `rate` Hz, through `synapse` with `weight` in the synapse's unit.
+
+    With `every=`, the rate is (times) or (times, neurons); each row lasts that many ms, and after the last it is zero.
+    """
 
     options: ClassVar[tuple[str, ...]] = ("synapse", "every")
     timed: ClassVar[str] = "rate"
@@ -36,7 +39,10 @@ class PoissonDrive(Input):
 
 
 class Current(Input):
-    """Injects `values` pA."""
+    """Injects `values` pA: a number, a distribution, or one for each neuron.
+
+    With `every=`, they are (times) or (times, neurons); each row lasts that many ms, and after the last they are zero.
+    """
 
     timed: ClassVar[str] = "values"
     values: float

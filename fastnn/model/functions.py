@@ -10,6 +10,7 @@ def _call(op: str, *arguments: Any) -> Any:
 
 
 def exp(x: Any) -> Any:
+    """e to the power of x."""
     return _call("exp", x)
 
 
@@ -24,34 +25,42 @@ def exprel(x: Any) -> Any:
 
 
 def log(x: Any) -> Any:
+    """The natural logarithm."""
     return _call("log", x)
 
 
 def sqrt(x: Any) -> Any:
+    """The square root."""
     return _call("sqrt", x)
 
 
 def tanh(x: Any) -> Any:
+    """The hyperbolic tangent."""
     return _call("tanh", x)
 
 
 def sin(x: Any) -> Any:
+    """The sine of x radians."""
     return _call("sin", x)
 
 
 def cos(x: Any) -> Any:
+    """The cosine of x radians."""
     return _call("cos", x)
 
 
 def minimum(x: Any, y: Any) -> Any:
+    """The smaller of the two. Python's `min` does not work on a model's values."""
     return _call("minimum", x, y)
 
 
 def maximum(x: Any, y: Any) -> Any:
+    """The larger of the two. Python's `max` does not work on a model's values."""
     return _call("maximum", x, y)
 
 
 def clip(x: Any, low: Any, high: Any) -> Any:
+    """x, kept from `low` to `high`."""
     return minimum(maximum(x, low), high)
 
 

@@ -8,7 +8,7 @@ from .definition import SynapseModel
 from .drives import Input
 from .plasticity import PlasticityRule, ShortTerm
 from .population import Channel, Neurons
-from .values import Value
+from .values import Value, shown
 from .wiring import Rule, SameAs
 
 PerSynapse = Value | Callable[[Any], Any]
@@ -21,6 +21,8 @@ def _label(name: str | None) -> str:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Connection:
+    """What `net.connect` was given. The synapses themselves, and what they have learnt, are in `sim.synapses`."""
+
     name: str | None
     index: int
     source: Neurons
@@ -46,17 +48,28 @@ class Connection:
         return not (self.learning or self.releases or self.carries)
 
     @property
+    def plasticity(self) -> list[PlasticityRule | ShortTerm]:
+        """The timing rule and the `ShortTerm` that it was given, without what its synapse brings."""
+        releases = self.releases[: len(self.releases) - bool(self.synapse.release())]
+        return [*filter(None, [self.learning]), *releases]
+
+    @property
     def origin(self) -> "Connection":
         """The connection whose rule draws this one's pairs."""
         return self.rule.connection.origin if isinstance(self.rule, SameAs) else self
 
     def __repr__(self) -> str:
         ends = f"{self.source.population.name!r} to {self.target.population.name!r}"
-        return f"<Connection{_label(self.name)} from {ends}: {type(self.rule).__name__}, {self.synapse}>"
+        parts = [type(self.rule).__name__, repr(self.synapse), f"weight={shown(self.weight)}"]
+        parts += [f"delay={shown(self.delay)}"] * (self.return_channel is None)
+        parts += [type(each).__name__ for each in self.plasticity]
+        return f"<Connection{_label(self.name)} from {ends}: {', '.join(parts)}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Drive:
+    """What `net.drive` was given, with `start`, `stop` and `every` in steps. `sim.set` changes its input."""
+
     name: str | None
     index: int
     target: Neurons
@@ -69,6 +82,7 @@ class Drive:
 
     @property
     def synapse(self) -> SynapseModel:
+        """The synapse that the input goes through."""
         return self.input.synapse
 
     def __repr__(self) -> str:
@@ -77,6 +91,8 @@ class Drive:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Recorder:
+    """What `net.record` was given, with `start`, `stop` and `every` in steps. The samples are in the `Run`."""
+
     name: str | None
     target: Neurons | Connection
     variable: str | None
@@ -88,5 +104,10 @@ class Recorder:
     filed_under: str
     """Its key in `run.spikes` or `run.traces`."""
 
+    @property
+    def subject(self) -> str:
+        """What is recorded, in words."""
+        return "mean " * self.mean + (self.variable or "spikes")
+
     def __repr__(self) -> str:
-        return f"<Recorder{_label(self.name)} of {self.variable or 'spikes'} in {self.target}>"
+        return f"<Recorder{_label(self.name)} of {self.subject} in {self.target}>"

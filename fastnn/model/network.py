@@ -2,6 +2,7 @@
 
 import copy
 import secrets
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,11 @@ from ..clock import LONGEST_REFRACTORY, Clock
 from . import values
 from .connecting import make_connection
 from .definition import Model, NeuronModel, SynapseModel
+from .display import counted
 from .distributions import Distribution
 from .drives import Input, checked_synapse
 from .handles import Connection, Drive, Recorder
+from .overview import overview
 from .population import Neurons, Population
 from .sources import PoissonSource, SpikeSource, Timed
 from .space import checked_space
@@ -21,6 +24,10 @@ from .values import Value
 from .wiring import Rule, SameAs
 
 Handle = Population | Connection | Drive | Recorder
+
+
+def _checked_seed(seed: int) -> int:
+    return checks.whole(seed, "Network: seed", high=2**64 - 1)
 
 
 class Network:
@@ -32,7 +39,7 @@ class Network:
 
     def __init__(self, *, dt: float = 0.1, seed: int | None = None, dtype: Any = "float32") -> None:
         self.clock = Clock(checks.number(dt, "Network: dt", checks.POSITIVE))
-        self._seed = secrets.randbits(32) if seed is None else checks.whole(seed, "Network: seed", high=2**64 - 1)
+        self._seed = secrets.randbits(32) if seed is None else _checked_seed(seed)
         self.seed_was_drawn = seed is None
         if dtype not in ("float32", "float64", np.float32, np.float64):
             raise ValueError(f"Network: dtype={dtype!r} must be 'float32' or 'float64'.")
@@ -48,14 +55,17 @@ class Network:
 
     @property
     def dt(self) -> float:
+        """The step, in ms."""
         return self.clock.dt
 
     @property
     def seed(self) -> int:
+        """The seed that was given, or drawn."""
         return self._seed
 
     @property
     def dtype(self) -> np.dtype:
+        """The precision of states and weights."""
         return self._dtype
 
     def add(
@@ -203,23 +213,31 @@ class Network:
             raise checks.UnknownNameError(checks.unknown(name, self._named, "The network", "name"))
         return self._named[name]
 
+    def __iter__(self) -> Iterator[str]:
+        """The names that it knows."""
+        return iter(self._named)
+
     def __contains__(self, name: str) -> bool:
         return name in self._named
 
     def __repr__(self) -> str:
-        neurons, synapses = sum(map(len, self.populations)), round(sum(each.count for each in self.connections))
+        neurons, synapses = sum(map(len, self.populations)), sum(each.count for each in self.connections)
         return (
-            f"<Network: {neurons:,} neurons in {len(self.populations)} populations, {synapses:,} synapses; "
-            f"dt={self.dt:g}, seed={self.seed}, dtype={self.dtype}>"
+            f"<Network: {counted(neurons, 'neuron')} in {counted(len(self.populations), 'population')}, "
+            f"{counted(synapses, 'synapse')}; dt={self.dt:g}, seed={self.seed}, dtype={self.dtype}>"
         )
+
+    def _repr_html_(self) -> str:
+        return overview(self)
 
     def with_seed(self, seed: int) -> "Network":
         """The same parts under another seed."""
         network = copy.copy(self)
-        network._seed, network.seed_was_drawn = seed, False
+        network._seed, network.seed_was_drawn = _checked_seed(seed), False
         return network
 
     def check_own(self, neurons: Neurons, what: str) -> Population:
+        """The neurons' population, which must be one of this network's."""
         population = checks.instance(neurons, Neurons, what, "what net.add returned, or a slice of it").population
         if self._named.get(population.name) is not population:
             raise ValueError(f"{what}={population} belongs to another network; use a population of this one.")

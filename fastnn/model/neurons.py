@@ -41,10 +41,10 @@ class LIF(NeuronModel):
 
 
 class Izhikevich(NeuronModel):
-    """Izhikevich (2003): dv/dt = 0.04 v² + 5 v + 140 - u + input, du/dt = a (b v - u); at 30 mV, v = c and u += d.
+    """Izhikevich (2003): dv/dt = 0.04 v² + 5 v + 140 - u + input, du/dt = a (b v - u); at v_peak, v = c, u += d.
 
-    The input, `i_bias` included, is in the paper's units. The defaults are a regular spiking cell. `u` starts at -13,
-    which is b v for the default b.
+    Times are in ms and potentials in mV. The input, `i_bias` included, is in the paper's units, mV per ms. The defaults
+    are a regular spiking cell. `u` starts at -13, which is b v for the default b.
     """
 
     a: float = 0.02
@@ -75,7 +75,9 @@ class AdEx(NeuronModel):
     """The adaptive exponential integrate-and-fire cell, with the defaults of Brette and Gerstner (2005).
 
     c_m dv/dt = g_leak (v_rest - v + delta_t exp((v - v_threshold) / delta_t)) - w + current + i_bias, and
-    tau_w dw/dt = a (v - v_rest) - w. At `v_peak`, v = v_reset and w += b. `g_leak` and `a` are in nS, `b` in pA.
+    tau_w dw/dt = a (v - v_rest) - w. At `v_peak`, v = v_reset and w += b, and v is held for `refractory`.
+
+    Potentials and `delta_t` are in mV, times in ms, `c_m` in pF, `g_leak` and `a` in nS, and `b` and `i_bias` in pA.
     """
 
     c_m: float = parameter(281.0, POSITIVE)
@@ -113,7 +115,10 @@ class AdEx(NeuronModel):
 
 
 class HodgkinHuxley(NeuronModel):
-    """The Traub-Miles cell of Brette et al. (2007), with sodium and potassium conductances in nS.
+    """The Traub-Miles cell of Brette et al. (2007).
+
+    c_m dv/dt = g_leak (v_rest - v) + g_na m³ h (v_na - v) + g_k n⁴ (v_k - v) + current + i_bias. Potentials are in mV,
+    conductances in nS, `c_m` in pF and `i_bias` in pA.
 
     A spike is v at or above `v_threshold`, after which no other is counted for `refractory` ms. Nothing is reset.
     `v_offset` shifts the gates' rate functions. The gates `m`, `h` and `n` start at 0.
@@ -159,7 +164,7 @@ class RateUnit(NeuronModel):
     """A graded neuron: in each step v is `v_rest` plus the weighted input, and `output` is a threshold function of v.
 
     With `softness=0` the output is 1 where v >= `threshold`, and 0 elsewhere. Otherwise it is the logistic function of
-    (v - threshold) / softness. Connect units through `Delta()`; currents add to the input too.
+    (v - threshold) / softness. Connect units through `Delta()`; currents add to the input too. Nothing has a unit.
     """
 
     receives: ClassVar[str] = "inflow"

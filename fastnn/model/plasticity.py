@@ -76,6 +76,7 @@ class PlasticityRule(_OneForAll):
         return given.get("w_min", -math.inf), given.get("w_max", math.inf)
 
     def tau_of(self, trace: str) -> Any:
+        """A trace's time constant, in ms."""
         tau = self.signals[trace].tau
         return self.parameter_values[tau] if isinstance(tau, str) else tau
 

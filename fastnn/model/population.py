@@ -3,14 +3,15 @@
 import functools
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .. import checks
 from . import values
 from .definition import Model, NeuronModel, State, SynapseModel
-from .tracing import CURRENT, POTENTIAL, TracedSynapse, trace_neuron, trace_synapse
+from .display import counted
+from .tracing import CURRENT, POTENTIAL, TracedNeuron, TracedSynapse, trace_neuron, trace_synapse
 from .values import Value
 
 
@@ -23,11 +24,15 @@ class Space(NamedTuple):
 class Neurons:
     """Some neurons of one population, in a given order. Select further with an index, slice, index array or mask."""
 
+    _population: "Population"
+    chosen: range | np.ndarray
+
     def __init__(self, population: "Population", chosen: range | np.ndarray) -> None:
-        self._population, self.chosen = population, chosen
+        vars(self).update(_population=population, chosen=chosen)
 
     @property
     def population(self) -> "Population":
+        """The whole population that these neurons belong to."""
         return self._population
 
     @property
@@ -65,8 +70,22 @@ class Neurons:
             )
         return Neurons(self.population, checks.frozen(indices))
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(
+            f"{self} only describes neurons, so {name} cannot be assigned. Give net.add(..., {name}=...) the first "
+            f"value, or change it with sim.set(neurons, {name}=...)."
+        )
+
+    if not TYPE_CHECKING:  # or a type checker would allow any attribute
+
+        def __getattr__(self, name: str) -> Any:
+            message = f"{type(self).__name__!r} object has no attribute {name!r}"
+            if not name.startswith("_") and name in self.population.variables | self.population.model.parameters:
+                message = f"{self} only describes neurons; read {name} with sim.get(neurons, {name!r})."
+            raise AttributeError(message)
+
     def __repr__(self) -> str:
-        return f"<{len(self):,} of the {self.population.size:,} neurons of {self.population.name!r}>"
+        return f"<{len(self):,} of the {counted(self.population.size, 'neuron')} of {self.population.name!r}>"
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,15 +101,21 @@ class Channel:
 
 
 class Population(Neurons):
-    """All the neurons that one `Network.add` made."""
+    """All the neurons that one `Network.add` made. Their state is in a simulator: see `sim.get` and `sim.set`."""
+
+    name: str
+    model: Model
+    size: int
+    initial: dict[str, Value]
+    space: Space | None
+    traced: TracedNeuron | None
+    channels: dict[Hashable, Channel]
+    _initials: dict[str | None, dict[tuple[Hashable, Hashable], Neurons]]
 
     def __init__(self, name: str, model: Model, size: int, initial: dict[str, Value], space: Space | None) -> None:
-        self.space = space
-        self.traced = trace_neuron(model) if isinstance(model, NeuronModel) else None
-        self.name, self.model, self.size, self.initial = name, model, size, initial
-        self.channels: dict[Hashable, Channel] = {}
-        self._initials: dict[str | None, dict[tuple[Hashable, Hashable], Neurons]] = {}
-        self.chosen = range(size)
+        traced = trace_neuron(model) if isinstance(model, NeuronModel) else None
+        vars(self).update(name=name, model=model, size=size, initial=initial, space=space, traced=traced)
+        vars(self).update(channels={}, _initials={}, chosen=range(size))
 
     @property
     def population(self) -> "Population":
@@ -137,10 +162,13 @@ class Population(Neurons):
         given[key, targets.identity] = targets
 
     def _check_takes(self, synapse: SynapseModel, traced: TracedSynapse) -> None:
-        assert self.traced is not None
+        assert self.traced is not None and isinstance(self.model, NeuronModel)
         kinds, changes = (type(self.model).__name__, type(synapse).__name__), self.traced.derivatives + self.traced.step
         if not traced.states and self.traced.receives not in set(self.traced.states):
-            raise ValueError("{} has no state v for {} input to act on.".format(*kinds))
+            raise ValueError(
+                f"{kinds[0]} has no state {self.model.receives} for {kinds[1]} input to act on; "
+                f"set `receives` in its class to one of {', '.join(self.model.states)}."
+            )
         if traced.states and not any(CURRENT in value.leaves for _, value in changes):
             raise ValueError("{} does not use its current, so {} input would do nothing; use Delta().".format(*kinds))
         if POTENTIAL in traced.current.leaves and "v" not in self.model.states:

@@ -12,6 +12,8 @@ from .plasticity import PlasticityRule, post_trace, pre_trace
 class STDP(PlasticityRule):
     """Additive STDP over all pairs: a pair that is t apart adds a_plus * exp(-t / tau_plus) if the presynaptic spike
     comes first, and else takes away a_minus * exp(-t / tau_minus). Weights are kept from `w_min` to `w_max`.
+
+    Times are in ms. Amplitudes are positive, and in the weight's unit.
     """
 
     a_plus: float = parameter(domain=NON_NEGATIVE)
@@ -33,6 +35,8 @@ class STDP(PlasticityRule):
 class WeightDependentSTDP(STDP):
     """STDP with soft bounds (Gütig et al. 2003). With x the weight's position from `w_min` (0) to `w_max` (1),
     potentiation is scaled by (1 - x) ** mu_plus, and depression by x ** mu_minus.
+
+    `a_plus` and `a_minus` are in the weight's unit, and `tau_plus` and `tau_minus` in ms.
     """
 
     w_min: float = parameter(0.0)
@@ -55,6 +59,8 @@ class RewardSTDP(STDP):
 
     It decays with `tau_eligibility`, and dw/dt = reward * eligibility, per ms. `sim.set(connection, reward=...)` sets
     the reward, which stays until it is set again.
+
+    `a_plus`, `a_minus`, `w_min` and `w_max` are in the weight's unit, and `tau_plus` and `tau_minus` in ms.
     """
 
     tau_eligibility: float = 1000.0
@@ -75,7 +81,8 @@ class RewardSTDP(STDP):
 
 class PowerLawSTDP(PlasticityRule):
     """Morrison, Aertsen and Diesmann (2007): a causal pair adds rate * w ** mu * exp(-t / tau_plus), and the other kind
-    takes away rate * alpha * w * exp(-t / tau_minus). The reference weight is 1 in the weight's unit.
+    takes away rate * alpha * w * exp(-t / tau_minus). The reference weight is 1 in the weight's unit, and
+    times are in ms.
     """
 
     rate: float = parameter(0.1, NON_NEGATIVE)
@@ -100,7 +107,8 @@ class TripletSTDP(PlasticityRule):
     """The all-to-all triplet rule of Pfister and Gerstner (2006), with their visual cortex fit as defaults.
 
     A target's spike adds pre * (a2_plus + a3_plus * slow_post); a source's takes away post * (a2_minus + a3_minus *
-    slow_pre). The four traces decay with `tau_plus`, `tau_y`, `tau_minus` and `tau_x`.
+    slow_pre). The four traces decay with `tau_plus`, `tau_y`, `tau_minus` and `tau_x`, in ms. Amplitudes are in the
+    weight's unit, and weights are kept from `w_min` to `w_max`.
     """
 
     a2_plus: float = parameter(5e-10, NON_NEGATIVE)
@@ -130,6 +138,7 @@ class InhibitorySTDP(PlasticityRule):
 
     Each pair strengthens the synapse by rate * exp(-|t| / tau), and each presynaptic spike weakens it by rate * 2 *
     target_rate * tau. Weights stay between 0 and `w_max`, which is negative for a synapse with negative weights.
+    `rate` is in the weight's unit, and `tau` in ms.
     """
 
     rate: float = parameter(domain=NON_NEGATIVE)

@@ -21,9 +21,11 @@ class Timed(Model):
     every: float | None = None
 
     def follows_table(self, name: str) -> bool:
+        """Whether the parameter runs through an array over time."""
         return name == self.timed and self.every is not None
 
     def check_shape(self, name: str, value: Value, size: int) -> None:
+        """Raise ValueError unless the value suits `size` neurons."""
         what = f"{type(self).__name__}: {name}"
         if not self.follows_table(name):
             values.check_length(value, size, what, " For values over time, give every=." * (name == self.timed))
@@ -44,7 +46,7 @@ class PoissonSource(Timed):
 
 
 class SpikeSource(Model):
-    """Replays `trains`, one to each neuron, with times rounded to the nearest step. Every spike is delivered."""
+    """Replays `trains`, one to each neuron, with times in ms rounded to the nearest step. No spike is lost."""
 
     def __init__(self, trains: SpikeTrains) -> None:
         checks.instance(trains, SpikeTrains, "SpikeSource: trains", "a SpikeTrains(times, ids)")
@@ -53,6 +55,7 @@ class SpikeSource(Model):
         vars(self)["trains"] = trains
 
     def check_size(self, size: int) -> None:
+        """Raise ValueError unless there is a train for each of `size` neurons."""
         if size != len(self.trains):
             raise ValueError(
                 f"SpikeSource has {len(self.trains)} trains for {size} neurons; give SpikeTrains size={size}."

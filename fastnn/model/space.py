@@ -15,7 +15,7 @@ _SAMPLED_TARGETS = 16
 
 
 def grid(shape: int | tuple[int, ...], spacing: float = 1.0) -> np.ndarray:
-    """The positions of a lattice in 1 to 3 dimensions, with the last axis running fastest."""
+    """The positions of a lattice in 1 to 3 dimensions, in the unit of `spacing`, with the last axis running fastest."""
     lengths = [checks.whole(length, "grid: shape", low=1) for length in np.atleast_1d(shape)]
     return np.indices(lengths).reshape(len(lengths), -1).T * checks.number(spacing, "grid: spacing", checks.POSITIVE)
 
@@ -74,7 +74,14 @@ def of_distance(function: Callable[[np.ndarray], Any], lengths: np.ndarray, what
         ) from error
 
 
-@dataclass(frozen=True)
+def check_repeatable(function: Callable[[np.ndarray], Any], lengths: np.ndarray, what: str, remedy: str) -> None:
+    """Synapses are generated more than once, in any order and by any rank, and must come out the same each time."""
+    first, second = (of_distance(function, lengths, what) for _ in range(2))
+    if not np.array_equal(first, second, equal_nan=True):
+        raise ValueError(f"{what} gives other values each time it is called, so no seed could repeat it. {remedy}")
+
+
+@dataclass(frozen=True, repr=False)
 class Distance(MayExcludeAutapses):
     """Each pair has a synapse with probability `profile(distance)`, which is called on arrays and clipped to 0 to 1."""
 
@@ -86,10 +93,12 @@ class Distance(MayExcludeAutapses):
             raise TypeError(f"Distance: profile={self.profile!r} must be a function from distance to probability.")
 
     def probabilities(self, lengths: np.ndarray) -> np.ndarray:
+        """The chance of a synapse at each of these distances."""
         return of_distance(self.profile, lengths, "Distance: profile").clip(0, 1)
 
     def count(self, source: Neurons, target: Neurons) -> float:
         lengths = sampled_distances(source, target)
         if not lengths.size:
             return 0
+        check_repeatable(self.profile, lengths, "Distance: profile", "Return the probability; fastnn draws from it.")
         return max(1.0, float(np.nan_to_num(self.probabilities(lengths)).mean()) * len(source) * len(target))

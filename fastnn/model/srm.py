@@ -26,6 +26,8 @@ class SRM(NeuronModel):
     `eta=` is a function of ms, written like a model's methods. `epsilon=` is any function of an array of ms, and is cut
     off after `epsilon_length` ms. With `escape=True` the cell fires at random instead, at a rate of
     `escape_rate` * exp((v - v_threshold) / `escape_width`) Hz.
+
+    Potentials are in mV, times in ms, `c_m` in pF, and the steady current `i_bias` in pA.
     """
 
     options: ClassVar[tuple[str, ...]] = ("eta", "epsilon", "epsilon_length", "escape")

@@ -67,6 +67,7 @@ class _Current:
     level: Any
 
     def current(self, v: Any) -> Any:
+        """In pA, whatever v is."""
         return self.level
 
 
@@ -76,6 +77,7 @@ class _Conductance:
     reversal: Any
 
     def current(self, v: Any) -> Any:
+        """In pA, at the membrane potential v in mV."""
         return self.level * (self.reversal - v)
 
 
@@ -112,7 +114,7 @@ class AlphaConductance(_Conductance, _Alpha):
 
 
 class DoubleExpConductance(_Conductance, _DoubleExponential):
-    """A conductance toward `reversal` with the shape of `DoubleExpCurrent`, which peaks at the weight, in nS."""
+    """A conductance toward `reversal` (mV) with `tau_rise` and `tau_decay` (ms), which peaks at the weight, in nS."""
 
     reversal: float
     level: float = _IN_NANOSIEMENS
@@ -123,7 +125,8 @@ class NMDA(_Conductance, _Cascade):
 
     The weight is the conductance in nS with all of a source's channels open. A spike opens, over `tau_rise`, the share
     1 - exp(-alpha * tau_rise) of those that are closed, and they close with `tau_decay`. The block divides the current
-    by 1 + magnesium * exp(-0.062 v) / 3.57, with `magnesium` in mM. `alpha` is per ms.
+    by 1 + magnesium * exp(-0.062 v) / 3.57, with `magnesium` in mM. Times are in ms, `alpha` is per ms, and
+    `reversal` is in mV.
     """
 
     tau_rise: float = 2.0

@@ -1,5 +1,6 @@
 """Running a model's methods on symbols, with errors that point to the user's own line."""
 
+import difflib
 import inspect
 import traceback
 from collections.abc import Callable, Collection, Mapping
@@ -14,6 +15,8 @@ from .expression import ONE, Expr, as_condition, as_number, node
 CURRENT, POTENTIAL, WEIGHT = (node("state", name) for name in ("(current)", "(potential)", "(weight)"))
 Assignments = tuple[tuple[Expr, Expr], ...]
 """Pairs of a state and an expression. Unlike a dict, they can be a key."""
+_MISSPELT = 0.85
+"""How alike two names are, by difflib's ratio, if one is taken for a slip: `fire` for `fires`, but not `fired`."""
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -44,17 +47,31 @@ class Tracer:
 
     def call(self, method: str, convert: Callable[[Any], Any], *arguments: Expr) -> Any:
         function = getattr(self._model, method)
+        if not callable(function):
+            raise TypeError(f"{self._name}.{method} is {function!r}, and must be a method: def {method}(self, ...).")
+        self._check_spelling(method)
         try:
             return convert(function(*arguments))
         except Exception as error:
             frames = [each for each in traceback.extract_tb(error.__traceback__) if _is_users(each.filename)]
             code = inspect.unwrap(function).__code__
             where = frames[-1] if frames else traceback.FrameSummary(code.co_filename, code.co_firstlineno, method)
-            cause = str(error).rstrip(".") if isinstance(error, TypeError) else f"{type(error).__name__}: {error}"
+            cause = (str(error) if isinstance(error, TypeError) else f"{type(error).__name__}: {error}").rstrip(".")
             message = (
                 f'{self._name}.{method} cannot be compiled: {cause}.\n  File "{where.filename}", line {where.lineno}'
             )
             raise TypeError(f"{message}\n    {where.line}".rstrip()) from error
+
+    def _check_spelling(self, method: str) -> None:
+        """A misspelt method would leave the inherited one in force, without a word."""
+        for owner in type(self._model).__mro__:
+            if method in vars(owner):
+                return
+            own = [name for name, each in vars(owner).items() if inspect.isfunction(each) and name[0] != "_"]
+            for name in difflib.get_close_matches(method, own, n=1, cutoff=_MISSPELT):
+                raise TypeError(
+                    f"{owner.__name__} has {name}() but no {method}(). Rename it: to _{name}, if it is a helper."
+                )
 
     def assignments(self, method: str, *arguments: Expr) -> Assignments:
         return self.call(method, lambda result: as_assignments(result, self._model.states, self._name), *arguments)
@@ -84,12 +101,18 @@ def trace_neuron(model: NeuronModel) -> TracedNeuron:
     fires, reset = tracer.call("fires", as_condition), tracer.assignments("reset")
     if reset and type(model).fires is NeuronModel.fires:
         raise TypeError(f"{name} has reset() but no fires(), so it would never spike; give it fires().")
+    is_refractory = "refractory" in model.parameters
+    if is_refractory and reset and all(key != "v" and spec.hold is None for key, spec in model.states.items()):
+        raise TypeError(
+            f"{name} has no state v to hold while it is refractory. Name its potential v, or declare it with "
+            "fnn.state(..., hold=True), or hold=False to let it go on."
+        )
     held = [key for key, spec in model.states.items() if spec.hold or (spec.hold is None and key == "v")]
     used = fires.leaves.union(*(value.leaves for _, value in derivatives + step + reset))
     noises = {node("state", key): each.kind for key, each in model.signals.items()}
     return TracedNeuron(
         states=_symbols(model.states),
-        held=_symbols(held if "refractory" in model.parameters else []),
+        held=_symbols(held if is_refractory else []),
         noises=tuple((symbol, kind) for symbol, kind in noises.items() if symbol in used),
         derivatives=derivatives,
         step=step,

@@ -1,6 +1,7 @@
 """Values that may be a number, an array or a distribution."""
 
 import hashlib
+import inspect
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias
 
@@ -60,4 +61,6 @@ def identity(value: Any) -> Hashable:
 def shown(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return f"<{' x '.join(map(str, value.shape))} values>"
+    if inspect.isroutine(value):
+        return f"<function {value.__name__.strip('<>')}>"
     return f"{value:g}" if isinstance(value, float) else repr(value)

@@ -1,13 +1,15 @@
 """Wiring rules: which neurons of a source and a target slice get synapses."""
 
 from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from .. import checks
+from .display import counted
 from .population import Neurons
+from .values import shown
 
 if TYPE_CHECKING:
     from .handles import Connection
@@ -27,8 +29,14 @@ class Rule(ABC):
     def count(self, source: Neurons, target: Neurons) -> float:
         """How many synapses the rule makes, or about how many. Raises ValueError where it cannot be met."""
 
+    def __repr__(self) -> str:
+        """The call that makes it, without the options that are at their defaults."""
+        declared = sorted(fields(self), key=lambda each: bool(each.kw_only))  # type: ignore[arg-type]
+        given = [(each.name, getattr(self, each.name)) for each in declared if getattr(self, each.name) != each.default]
+        return f"{type(self).__name__}({', '.join(f'{name}={shown(value)}' for name, value in given)})"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class MayExcludeAutapses(Rule):
     _: KW_ONLY
     autapses: bool = True
@@ -48,15 +56,15 @@ class MayExcludeAutapses(Rule):
         return len(source) * len(target) - self._barred(source, target)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class AllToAll(MayExcludeAutapses):
-    """Every source onto every target."""
+    """Every source onto every target; a neuron onto itself too, unless `autapses=False`."""
 
     def count(self, source: Neurons, target: Neurons) -> float:
         return self._pairs(source, target)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class OneToOne(MayExcludeAutapses):
     """The k-th source onto the k-th target."""
 
@@ -66,9 +74,9 @@ class OneToOne(MayExcludeAutapses):
         return int((source.indices != target.indices).sum()) if self._barred(source, target) else len(source)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Bernoulli(MayExcludeAutapses):
-    """Each pair has a synapse with probability `p`."""
+    """Each pair has a synapse with probability `p`; a neuron and itself too, unless `autapses=False`."""
 
     p: float
 
@@ -80,7 +88,7 @@ class Bernoulli(MayExcludeAutapses):
         return self.p * self._pairs(source, target)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Fixed(MayExcludeAutapses):
     """A rule that draws a set number of synapses: with replacement, unless `multapses=False`."""
 
@@ -102,9 +110,9 @@ class Fixed(MayExcludeAutapses):
         return degree * len(keyed)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class FixedInDegree(Fixed):
-    """Each target draws `k` sources."""
+    """Each target draws `k` sources: with replacement unless `multapses=False`, and itself unless `autapses=False`."""
 
     k: int
 
@@ -112,9 +120,9 @@ class FixedInDegree(Fixed):
         return self._degree_count(self.k, target, source, "sources")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class FixedOutDegree(Fixed):
-    """Each source draws `k` targets."""
+    """Each source draws `k` targets: with replacement unless `multapses=False`, and itself unless `autapses=False`."""
 
     k: int
 
@@ -122,9 +130,9 @@ class FixedOutDegree(Fixed):
         return self._degree_count(self.k, source, target, "targets")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class FixedTotal(Fixed):
-    """`n` synapses, each on a pair drawn from all."""
+    """`n` synapses, each on a pair drawn from all. Pairs may repeat unless `multapses=False`."""
 
     _number: ClassVar[str] = "n"
     n: int
@@ -151,7 +159,7 @@ class Pairs(Rule):
         return self.source.size
 
     def __repr__(self) -> str:
-        return f"Pairs(<{self.source.size:,} pairs>)"
+        return f"{type(self).__name__}(<{counted(self.source.size, 'pair')}>)"
 
 
 class Matrix(Pairs):
@@ -177,7 +185,7 @@ class Matrix(Pairs):
         return self.source.size
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class SameAs(Rule):
     """The same pairs of positions as another connection, between slices of the same sizes."""
 

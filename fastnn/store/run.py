@@ -7,9 +7,10 @@ from typing import Any, Generic, TypeVar
 
 from .. import checks
 from ..model.description import rebuilt
+from ..model.display import html_page, html_table
 from ..model.network import Network
 from ..spikes.trains import SpikeTrains
-from .archive import History, Timings, Trial
+from .archive import History, Recording, Timings, Trial
 from .views import Origin, StoredTrains, Trace, Window
 
 View = TypeVar("View")
@@ -70,10 +71,12 @@ class Run:
 
     @property
     def dt(self) -> float:
+        """The step, in ms."""
         return self._origin.header.clock.dt
 
     @property
     def seed(self) -> int:
+        """The network's seed."""
         return self._origin.header.seed
 
     @property
@@ -88,6 +91,7 @@ class Run:
 
     @property
     def timings(self) -> Timings:
+        """The seconds to `build`, `compile` and `simulate`, and the number of `synaptic_events`."""
         return self._trial.timings
 
     @property
@@ -124,6 +128,7 @@ class Run:
 
     @functools.cached_property
     def trials(self) -> "Trials":
+        """The `Run` of each trial so far, by its number."""
         return Trials(self._origin, self._history, self._latest)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -132,8 +137,24 @@ class Run:
     def __repr__(self) -> str:
         recorded = [f"{each.variable or 'spikes'} of {each.name!r}" for each in self._origin.header.recordings]
         listed = ", ".join(recorded[:6]) + ", ..." * (len(recorded) > 6)
-        reached = f"{self.time:g} ms" + ", unfinished" * (not self.finished)
+        reached = f"{self.time:.12g} ms" + ", unfinished" * (not self.finished)
         return f"<Run: trial {self.trial}, {reached}; {listed or 'nothing recorded'}>"
+
+    def _repr_html_(self) -> str:
+        """Nothing is read, so it shows at once whatever the size of the file."""
+        header, steps = self._origin.header, self._trial.steps
+
+        def cells(whole: Recording) -> list[object]:
+            each = whole.since(self._trial.first_step)
+            timing = min(each.start, steps), min(each.stop, steps), each.every
+            start, stop, every = (f"{header.clock.time(count):.12g}" for count in timing)
+            if each.variable is None:
+                return [f"spikes[{each.name!r}]", f"{each.ids.size:,}", f"{start} to {stop}", "", "", ""]
+            found = f"traces[{each.name!r}][{each.variable!r}]"
+            return [found, f"{each.ids.size:,}", f"{start} to {stop}", f"{each.samples_by(steps):,}", every, each.unit]
+
+        heads = ["Recording", "Trains or columns", "Time (ms)", "Samples", "Every (ms)", "Unit"]
+        return html_page(self, html_table(heads, header.recordings, cells))
 
 
 class Trials:
@@ -144,6 +165,7 @@ class Trials:
 
     @functools.cached_property
     def numbers(self) -> list[int]:
+        """Those of the trials that were run, in ascending order."""
         return sorted({trial.number for trial in (*self._history.finished[: self._latest.place], self._latest)})
 
     def __getitem__(self, number: int) -> Run:
@@ -161,4 +183,4 @@ class Trials:
         return len(self.numbers)
 
     def __repr__(self) -> str:
-        return f"<Trials {self.numbers}>"
+        return f"<Trials {reprlib.repr(self.numbers)}>"

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..checks import frozen, whole
+from ..model.display import counted
 from ..spikes.trains import SpikeTrains, in_order, interval
 from .archive import Archive, Header, Recording, Trial
 
@@ -96,10 +97,12 @@ class Trace:
 
     @functools.cached_property
     def times(self) -> np.ndarray:
+        """Each sample's time, in ms."""
         return frozen(self._time(np.arange(self._rows.start, self._rows.stop)))
 
     @functools.cached_property
     def values(self) -> np.ndarray:
+        """A read-only array of (times, ids), in `unit`."""
         with self._window.columns() as (samples,):
             return frozen(samples[self._rows.start : self._rows.stop, : self.ids.size])
 
@@ -109,7 +112,7 @@ class Trace:
         return len(self._rows), self.ids.size
 
     def between(self, start: float, stop: float) -> "Trace":
-        """The samples with `start` < t <= `stop`."""
+        """The samples with `start` < t <= `stop`, in ms."""
         return Trace(self._window.narrowed(*interval(start, stop)), self.ids.size)
 
     def first(self, neurons: int) -> "Trace":
@@ -117,4 +120,7 @@ class Trace:
         return Trace(self._window, min(whole(neurons, "neurons"), self.ids.size))
 
     def __repr__(self) -> str:
-        return f"<Trace of {self.variable}: {len(self._rows):,} samples of {self.ids.size:,} neurons>"
+        rows, unit = self._rows, f" in {self.unit}" * bool(self.unit)
+        span = f", from {self._time(rows[0]):.12g} to {self._time(rows[-1]):.12g} ms" if rows else ""
+        size = f"{counted(len(rows), 'row')} of {counted(self.ids.size, 'value')}"
+        return f"<Trace of {self.variable}{unit}: {size}{span}>"
