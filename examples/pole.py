@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 import fastnn as fnn
 
-DT, STEPS = 0.02, 500  # s
+DT, STEPS = 0.02, 1500  # s
 CART, POLE, HALF_LENGTH, GRAVITY, FORCE = 1.0, 0.1, 0.5, 9.8, 10.0  # Barto, Sutton and Anderson 1983, in SI units
 LIMITS = np.array([2.4, np.inf, np.radians(12), np.inf])
 STARTS = np.random.default_rng(0).uniform(-1, 1, (8, 4)) * [1, 0.3, 0.12, 0.3]
@@ -34,7 +34,7 @@ def seconds_up(population) -> np.ndarray:
     return steps / len(STARTS) * DT
 
 
-def learn(iterations: int = 100) -> fnn.PerturbationLearner:
+def learn(iterations: int = 200) -> fnn.PerturbationLearner:
     shape = {"hidden_layer_sizes": (8,), "output_activation": "tanh"}
     learner = fnn.PerturbationLearner(
         4, 1, max_iter=iterations, target_score=STEPS * DT, vectorized=True, random_state=0, **shape
@@ -43,7 +43,7 @@ def learn(iterations: int = 100) -> fnn.PerturbationLearner:
 
 
 def figure(brief: bool = False) -> Figure:
-    learner = learn(2 if brief else 100)
+    learner = learn(2) if brief else learn()
     network, states = learner.network(), [STARTS]
     for _ in range(20 if brief else STEPS):
         states.append(step(states[-1], network(states[-1])[:, 0]))

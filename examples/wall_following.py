@@ -40,7 +40,7 @@ def figure(brief: bool = False) -> Figure:
     room.set(title=f"Where the unit says east, after {model.n_iter_} epochs", xticks=[], yticks=[])
     grid = np.full((3, 3), np.nan)
     grid[tuple(AROUND.T + 1)] = unit.weights
-    weights.imshow(grid, cmap="coolwarm", norm="linear", vmin=-abs(unit.weights).max(), vmax=abs(unit.weights).max())
+    weights.imshow(grid, cmap="coolwarm", vmin=-5, vmax=5)
     for (row, column), weight in zip(AROUND + 1, unit.weights, strict=True):
         weights.text(column, row, f"{weight:g}", ha="center", va="center")
     weights.set(title=f"Its weights; the threshold is {unit.threshold:g}", xticks=[], yticks=[])

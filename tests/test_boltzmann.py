@@ -46,6 +46,21 @@ def test_samples_match_the_enumerated_distribution(temperature):
     assert np.ptp(model.energy(all_states(5)) / temperature + np.log(joint)) < 1e-12
 
 
+def test_single_sweeps_of_a_seeded_machine_make_a_chain():
+    model, states = machine(5, random_state=0), np.zeros((20_000, 5))
+    for _ in range(30):
+        states = model.gibbs(states)
+    assert follows(states, enumerated(model))
+
+
+def test_a_sweep_without_noise_takes_the_units_in_turn():
+    model, states = machine(61), np.random.default_rng(0).integers(2, size=(70, 61))
+    swept = model.gibbs(states, temperature=0)
+    for unit in range(61):
+        states[:, unit] = states @ model.weights_[unit] + model.biases_[unit] > 0
+    assert np.array_equal(swept, states)
+
+
 def test_clamped_units_stay_and_the_rest_follow_their_conditional():
     model = machine(5, n_hidden=1, random_state=0)
     filled = model.complete(np.tile([[1, np.nan, np.nan, 0], [np.nan, 1, 1, 1]], (10_000, 1)))
@@ -80,6 +95,13 @@ def test_learning_recovers_a_machine_from_its_samples():
     teacher = machine(6, random_state=0)
     pupil = fnn.BoltzmannMachine(0, random_state=0).fit(teacher.sample(20_000))
     assert pupil.weights_ == pytest.approx(teacher.weights_, abs=0.15)
+
+
+def test_a_machine_of_many_units_dreams_of_its_data():
+    X = load_digits().data > 7
+    dreams = fnn.BoltzmannMachine(8, max_iter=40, random_state=0).fit(X).sample(2000)
+    assert dreams.mean(axis=0) == pytest.approx(X.mean(axis=0), abs=0.1)
+    assert abs(np.cov(dreams.T) - np.cov(X.T)).mean() < 0.5 * abs(np.cov(X.T)).mean()
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn.base import clone
-from sklearn.datasets import make_blobs
+from sklearn.datasets import load_iris, make_blobs
 from sklearn.exceptions import ConvergenceWarning
 
 import fastnn as fnn
@@ -107,10 +107,23 @@ def test_the_delta_rule_reaches_least_squares(samples, batch, real):
     random = np.random.default_rng(2)
     X = random.normal(size=(samples, 5)).astype(real)
     y = X @ random.normal(size=(5, 2)) + 3 + random.normal(size=(samples, 2))
-    model = fnn.Perceptron("delta", targets="values", batch_size=batch, random_state=0).fit(X, y)
+    model = fnn.Perceptron("delta", targets="values", batch_size=batch, whiten=False, random_state=0).fit(X, y)
     assert model.converged_
     best = np.linalg.lstsq(np.c_[X, np.ones(samples)], y)[0]
     assert np.c_[model.coef_, model.intercept_] == pytest.approx(best.T, abs=2e-3)
+
+
+@pytest.mark.parametrize("has_intercept", [True, False])
+def test_it_does_so_on_features_that_are_correlated_repeated_constant_and_of_any_scale(has_intercept):
+    flowers = load_iris().data
+    X, y = (
+        np.c_[flowers[:, :3] * [1e4, 1, 1e-4], flowers[:, 1], np.full(150, 0.1 * has_intercept)],
+        flowers[:, 3] + 1000,
+    )
+    model = fnn.Perceptron("delta", targets="values", fit_intercept=has_intercept, random_state=0)
+    model.fit(X, y, coef_init=[0, 1, 2, 3, 4])
+    best = X @ np.linalg.lstsq(X, y)[0]
+    assert model.predict(X) == pytest.approx(best, abs=0.003 if has_intercept else 0.5)
 
 
 def test_partial_fits_add_up_and_a_start_is_used():

@@ -4,15 +4,15 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logit, logsumexp
 from sklearn.utils import check_array
 
-from fastnn_kernels.bundle import aligned_zeros
-from fastnn_kernels.classical.gibbs import sweep
+from fastnn_kernels.classical.gibbs import BLOCK, sweep
 
 from ... import checks
+from ...engine.streams import stream_key
 from .estimator import BINARY, DOUBLE, SINGLE, Classical, all_or_nothing
-from .layout import CALL_SECONDS, PRODUCT_SECONDS, by_panels, panel_width
+from .layout import CALL_SECONDS, PRODUCT_SECONDS, by_panels, panel_width, workspace
 
 MOST_ENUMERATED = 22
 """The most units whose states are all gone through."""
@@ -53,6 +53,7 @@ class BoltzmannMachine(Classical):
 
     _fitted = "weights_"
     _values = BINARY
+    _draws = 0
 
     @classmethod
     def from_weights(cls, weights: Any, biases: Any = 0.0, *, n_hidden: int = 0, **options: Any) -> Self:
@@ -91,13 +92,15 @@ class BoltzmannMachine(Classical):
         rate, key = self._rate() or min(2.0, 16 / units), self._key()
         random = np.random.default_rng(key)
         weights = np.triu(random.normal(0, _FIRST_WEIGHT / np.sqrt(units), (units, units)), 1)
-        weights, biases = weights + weights.T, np.zeros(units)
+        weights, means = weights + weights.T, np.full(units, 0.5)
+        means[:visible] = (X.sum(axis=0, dtype=DOUBLE) + 0.5) / (len(X) + 1)
+        biases = logit(means) - weights @ means
         # The clamped chains come first, and the free ones after them.
         states, held = (
             random.integers(2, size=(2 * chains, units)).astype(SINGLE),
             np.zeros((2 * chains, units), SINGLE),
         )
-        held[:chains, :visible], signs = 1, np.repeat(np.array([[1], [-1]], SINGLE), chains, axis=0)
+        held[:chains, :visible] = 1
         warm, losses = np.ones(steps), []
         with self._progress(epochs, "epochs") as progress:
             for epoch in range(epochs):
@@ -105,10 +108,11 @@ class BoltzmannMachine(Classical):
                 for update, picks in enumerate(turns.reshape(batches, chains), epoch * batches):
                     states[:chains, :visible] = X[picks]
                     self._sweep(weights, biases, warm, key, update * steps, states, held)
-                    loss += _descend(weights, biases, states, signs, rate * (1 - update / (epochs * batches)))
+                    loss += _descend(weights, biases, states, means, rate * (1 - update / (epochs * batches)))
                 losses.append(loss / batches)
                 progress.advance(1)
         self.weights_, self.biases_, self.loss_curve_, self.n_iter_ = weights, biases, losses, epochs
+        self._draws = 0
         return self
 
     def _sweep(
@@ -126,14 +130,14 @@ class BoltzmannMachine(Classical):
             (weights.astype(SINGLE), biases.astype(SINGLE)),
             (1 / np.maximum(temperatures, _COLDEST)).astype(SINGLE),
         )
-        seconds = layer[0].nbytes * 2 * PRODUCT_SECONDS + len(biases) * _UNIT_SECONDS
+        seconds = layer[0].nbytes * PRODUCT_SECONDS + len(biases) * _UNIT_SECONDS
 
         def run(start: int, stop: int) -> None:
-            lines = aligned_zeros(2 * len(biases) * panel_width(SINGLE), SINGLE)
+            space = workspace(SINGLE, 2 * len(biases) + BLOCK)
             at_once = max(1, int(CALL_SECONDS / (seconds * max(stop - start, panel_width(SINGLE)))))
             for done in range(0, len(coldness), at_once):
                 stream = key, start, first_sweep + done
-                sweep(*layer, coldness[done : done + at_once], stream, states[start:stop], held[start:stop], lines)
+                sweep(space, *layer, coldness[done : done + at_once], stream, states[start:stop], held[start:stop])
 
         by_panels(run, len(states), SINGLE, seconds * len(states) * len(coldness), self._threads())
 
@@ -171,8 +175,12 @@ class BoltzmannMachine(Classical):
         return states if checks.flag(hidden, "BoltzmannMachine: hidden") else states[:, : self.n_features_in_]
 
     def gibbs(self, states: Any, *, sweeps: int = 1, temperature: float = 1.0, random_state: Any = None) -> np.ndarray:
-        """Rows of all units' states, so many sweeps later. With one seed, every call draws the same numbers."""
-        return self._run(self._temperatures(temperature, sweeps), self._states(states), False, random_state)
+        """Rows of all units' states, so many sweeps later. Calls without a seed of their own make one chain."""
+        temperatures, given = self._temperatures(temperature, sweeps), self._states(states)
+        if random_state is None:
+            self._draws += 1
+            random_state = stream_key(self._key(), "gibbs", self._draws) % 2**63
+        return self._run(temperatures, given, False, random_state)
 
     def anneal(
         self,
@@ -246,15 +254,17 @@ class BoltzmannMachine(Classical):
         return float(self.score_samples(X).mean())
 
 
-def _descend(weights: np.ndarray, biases: np.ndarray, states: np.ndarray, signs: np.ndarray, rate: float) -> float:
+def _descend(weights: np.ndarray, biases: np.ndarray, states: np.ndarray, means: np.ndarray, rate: float) -> float:
     """Take a step in place, and return the gradient's mean square.
 
-    The step is that of units coded ±½, which comes to rest at the same weights but keeps them from acting as biases.
+    The step is that of units measured from their means. It comes to rest at the same weights, but keeps them from
+    acting as biases, which would give the model a mirror image of the data.
     """
-    centred, chains = states - 0.5, len(states) // 2
-    gap, shift = (centred * signs).T @ centred / chains, signs[:, 0] @ centred / chains
-    weights += rate * gap  # its diagonal is zero, since every square is a quarter
-    biases += rate * (shift - gap.sum(axis=1) / 2)
+    clamped, free = (states - means.astype(SINGLE)).reshape(2, -1, len(means))
+    gap, shift = (clamped.T @ clamped - free.T @ free) / len(free), (clamped - free).mean(axis=0)
+    np.fill_diagonal(gap, 0)
+    weights += rate * gap
+    biases += rate * (shift - gap @ means)
     return float(np.vdot(gap, gap) + shift @ shift) / (gap.size + shift.size)
 
 

@@ -22,6 +22,8 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 SHARE = checks.Domain("above 0 and at most 1", math.ulp(0), 1.0)
 _COMPILED = frozenset({SINGLE, DOUBLE, np.dtype(np.int64), np.dtype(np.int8), np.dtype(np.uint8)})
+BRIEF_SECONDS = 5e-5
+"""Work so brief is done at once, since even asking how to share it out would show."""
 _LEAST_TURNS = 200_000
 _CHECK_SECONDS = 1e-10
 _WORTH_CHECKING_BYTES = 1e8
@@ -40,7 +42,10 @@ class Values(NamedTuple):
         if flat.dtype not in _COMPILED:
             flat = flat.view(np.uint8) if flat.dtype == bool else flat.astype(DOUBLE)
         bounds, seconds = self[:3], flat.size * _CHECK_SECONDS
-        if all(team.in_pieces(lambda start, stop: is_within(flat[start:stop], *bounds), flat.size, seconds, threads)):
+        if seconds < BRIEF_SECONDS:
+            if is_within(flat, *bounds):
+                return
+        elif all(team.in_pieces(lambda start, stop: is_within(flat[start:stop], *bounds), flat.size, seconds, threads)):
             return
         low, high = np.float64(self.low), np.float64(self.high)
         is_allowed = (array >= low) & (array <= high) if self.has_middle else (array == low) | (array == high)

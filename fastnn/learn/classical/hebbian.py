@@ -21,6 +21,7 @@ from . import own_rule
 from .estimator import DOUBLE, Classical, all_or_nothing, real_for
 from .layout import CALL_SECONDS, padded, round_up, samples_of, strip_width
 from .storable import Storable, leave_stand_in
+from .whitening import mean_of, whitened, whitening
 
 _RULES = {"hebb": HEBB, "oja": OJA, "sanger": SANGER, "kohonen-grossberg": INSTAR, "nonlinear": NONLINEAR}
 _CODES = ACTIVATIONS | {"winner": WINNER}
@@ -128,7 +129,7 @@ class Hebbian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classical):
         self._longest = self._mean_square = 0.0
         self.power_curve_: list[float] = []
         self._take_in(X)
-        self._whitening = self._whiten(X - self.mean_, units) if self._rule() == NONLINEAR else None
+        self._whitening = self._whiten(X, units) if self._rule() == NONLINEAR else None
         self.components_ = self._first_weights(X, units).astype(X.dtype)
         return X
 
@@ -136,21 +137,18 @@ class Hebbian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classical):
         """Keep the mean of all samples so far."""
         self._seen += len(X)
         if self._centers():
-            self.mean_ = (self.mean_ + (X.mean(axis=0, dtype=DOUBLE) - self.mean_) * len(X) / self._seen).astype(
+            self.mean_ = (self.mean_ + (mean_of(X) - self.mean_) * len(X) / self._seen).astype(
                 X.dtype
             )
 
-    def _whiten(self, centred: np.ndarray, units: int) -> np.ndarray:
-        """(units, features): the leading principal axes, scaled to give a variance of 1."""
-        rows = centred.astype(DOUBLE, copy=False)
-        variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
-        noise = max(np.finfo(centred.dtype).eps ** 2 * 100, len(variances) * np.finfo(DOUBLE).eps) * variances[-1]
-        if (rank := int((variances > noise).sum())) < units:
+    def _whiten(self, X: np.ndarray, units: int) -> np.ndarray:
+        self._require_memory(40 * X.shape[1] ** 2, "whitening", "Reduce the features first.")
+        if (rank := len(directions := whitening(X, self.mean_, units))) < units:
             raise ValueError(
-                f"Hebbian: X, with n_samples={len(rows)}, varies in only {rank} directions, so n_components={units} "
+                f"Hebbian: X, with n_samples={len(X)}, varies in only {rank} directions, so n_components={units} "
                 "signals cannot be separated; ask for fewer."
             )
-        return (axes[:, -units:] / np.sqrt(variances[-units:])).T
+        return directions
 
     def _first_weights(self, X: np.ndarray, units: int) -> np.ndarray:
         if self.init is not None:
@@ -201,12 +199,12 @@ class Hebbian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classical):
         return learner
 
     def _train(self, X: np.ndarray, epochs: int) -> Self:
-        mean, weights, whitening, left = self.mean_, self.components_, self._whitening, epochs * len(X)
+        mean, weights, directions, left = self.mean_, self.components_, self._whitening, epochs * len(X)
         if weights.shape != (len(self._flatness), X.shape[1]):
             raise ValueError(f"Hebbian: components_ has shape {weights.shape}, unlike those that were fitted.")
-        if whitening is not None:
-            X, mean = ((X - mean) @ whitening.T).astype(X.dtype), np.zeros(len(whitening))
-            weights = weights @ np.linalg.pinv(whitening)
+        if directions is not None:
+            X, mean = whitened(X, mean, directions), np.zeros(len(directions))
+            weights = weights @ np.linalg.pinv(directions)
         learner, powers = self._learner(X, mean, weights), []
         learner.first_rate = self._first_rate(X, mean, left)
         turns = math.ceil(CALL_SECONDS / (_ROW_SECONDS + learner.weights.size * _WEIGHT_SECONDS))
@@ -219,7 +217,7 @@ class Hebbian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classical):
                     raise self._diverged("Lower the learning rate or, if the rule has no decay, set normalize=True")
                 progress.advance(turns)
         learnt = learner.weights[:, : X.shape[1]]
-        self.components_ = (learnt if whitening is None else learnt @ whitening).astype(X.dtype)
+        self.components_ = (learnt if directions is None else learnt @ directions).astype(X.dtype)
         self._flatness, self.t_ = learner.flatness[: len(learnt)].copy(), learner.steps
         self.power_curve_, self.n_iter_ = self.power_curve_ + powers, self.n_iter_ + epochs
         return self

@@ -12,6 +12,7 @@ from fastnn_kernels.layers.strips import PANEL
 
 from ... import team
 from ..backprop.passes import new_product
+from .estimator import BRIEF_SECONDS
 
 CALL_SECONDS = 0.05
 """So often the kernels return, for Ctrl-C and the progress bar."""
@@ -61,6 +62,9 @@ def by_panels(
     task: Callable[[int, int], object], rows: int, real: np.dtype, seconds: float, threads: int | None
 ) -> None:
     """Call `task(start, stop)` on pieces of whole panels, side by side if the work is worth it."""
+    if seconds < BRIEF_SECONDS:
+        task(0, rows)
+        return
     lanes = panel_width(real)
     team.in_pieces(
         lambda start, stop: task(start * lanes, min(stop * lanes, rows)), -(-rows // lanes), seconds, threads

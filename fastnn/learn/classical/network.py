@@ -1,20 +1,23 @@
 """A feedforward network, or a population of them, as a function that is quick to call."""
 
 import itertools
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from fastnn_kernels.classical.networks import STEP, run_panels, run_rows
 
+from ... import team
 from ..backprop.job import ACTIVATIONS
-from .estimator import DOUBLE, REAL
-from .layout import PRODUCT_SECONDS, by_panels, round_up, strip_width, workspace
+from .estimator import BRIEF_SECONDS, DOUBLE, REAL
+from .layout import PRODUCT_SECONDS, round_up, strip_width, workspace
 
 _CODES = ACTIVATIONS | {"step": STEP}
+_WHOLE = np.dtype(np.int64)
 _FEW_ROWS = 8
-_FEW_PRODUCTS = 4000
+_FEW_PRODUCTS = 1000
 """Up to so many rows or products for each member, rows are taken one at a time."""
 _VALUE_SECONDS = 5e-10
 
@@ -46,8 +49,17 @@ class Network:
         self._name, self._sizes, self._threads = name, tuple(sizes), threads
         self._given, self._weights = weights, weights.reshape(-1, weights.shape[-1])
         self._layout = np.array([*(_CODES[each] for each in activations), *sizes])
+        self._output_type = _WHOLE if activations[-1] == "step" else DOUBLE
         self._widest = round_up(max(sizes), strip_width(DOUBLE))
-        self._few_values = max(_FEW_ROWS, _FEW_PRODUCTS // weights.shape[-1]) * sizes[0]
+        self._few_outputs = max(_FEW_ROWS, _FEW_PRODUCTS // weights.shape[-1]) * sizes[-1]
+        self._row_seconds = weights.shape[-1] * PRODUCT_SECONDS * DOUBLE.itemsize + sum(sizes) * _VALUE_SECONDS
+        self._brief_values = int(BRIEF_SECONDS / self._row_seconds) * sizes[0]
+
+    def with_weights(self, weights: np.ndarray) -> Self:
+        """Another of the same shape, with flat weights for one network or a row of them for each member."""
+        other = object.__new__(type(self))
+        other.__dict__ = self.__dict__ | {"_given": weights, "_weights": weights.reshape(-1, weights.shape[-1])}
+        return other
 
     @property
     def coefs(self) -> list[np.ndarray]:
@@ -62,16 +74,21 @@ class Network:
         return f"<{'-'.join(map(str, self._sizes))} {type(self).__name__.lower()} of a {self._name}>"
 
     def __call__(self, X: Any) -> np.ndarray:
-        if type(X) is not np.ndarray or X.dtype is not DOUBLE:
+        if type(X) is not np.ndarray or not (X.dtype is DOUBLE or X.dtype is _WHOLE):
             X = self._numbers(X)
         shape, sizes = X.shape, self._sizes
         if not shape or shape[-1] != sizes[0]:
             raise ValueError(f"{self._name}: X has shape {shape}; give {sizes[0]} inputs, or rows of {sizes[0]}.")
-        out = np.empty((*shape[:-1], sizes[-1]))
-        if X.size > self._few_values:
-            self._run_many(X, out)
+        if len(shape) == 1 and X.flags.c_contiguous and X.dtype is DOUBLE:  # a controller's step
+            out = np.empty(sizes[-1], self._output_type)
+            is_finite = run_rows(self._layout, self._weights, X, out, np.empty(2 * self._widest))
         else:
-            self._run_few(X, out)
+            out = np.empty((*shape[:-1], sizes[-1]), self._output_type)
+            is_finite = (
+                self._run(self._weights, X, out) if X.size <= self._brief_values else self._run_in_pieces(X, out)
+            )
+        if not is_finite:
+            REAL.check(X, f"{self._name}: X")
         return out
 
     def _numbers(self, X: Any) -> np.ndarray:
@@ -83,27 +100,22 @@ class Network:
         except (TypeError, ValueError) as error:
             raise TypeError(f"{self._name}: X must be a regular array of numbers: {error}") from None
 
-    def _run_few(self, X: np.ndarray, out: np.ndarray) -> None:
-        flat = (X if X.dtype is DOUBLE else X.astype(DOUBLE)).ravel()
-        if not run_rows(self._layout, self._weights, flat, out.ravel(), np.empty(2 * self._widest)):
-            REAL.check(X, f"{self._name}: X")
+    def _run(self, weights: np.ndarray, X: np.ndarray, out: np.ndarray) -> bool:
+        """Return whether X is finite."""
+        flat = (X if X.dtype is DOUBLE or X.dtype is _WHOLE else X.astype(DOUBLE)).ravel()
+        if out.size > self._few_outputs * len(weights):
+            return run_panels(
+                workspace(DOUBLE, 3 * self._widest), self._layout, weights, flat, out.ravel(), self._widest
+            )
+        return run_rows(self._layout, weights, flat, out.ravel(), np.empty(2 * self._widest))
 
-    def _run_many(self, X: np.ndarray, out: np.ndarray) -> None:
-        if X.dtype.kind == "f":
-            REAL.check(X, f"{self._name}: X", self._threads)
-        members, size = self._weights.shape
-        outputs = out.reshape(members, -1, self._sizes[-1])
-        inputs, rows = X.reshape(-1, outputs.shape[1], self._sizes[0]), outputs.shape[1]
+    def _run_in_pieces(self, X: np.ndarray, out: np.ndarray) -> bool:
+        inputs, outputs = X.reshape(-1, X.shape[-1]), out.reshape(-1, out.shape[-1])
 
-        def run(start: int, stop: int) -> None:
-            space = workspace(DOUBLE, 2 * self._widest)
-            for member in range(start // rows, -(-stop // rows)):
-                part = slice(max(start - member * rows, 0), stop - member * rows)
-                given = np.ascontiguousarray(inputs[member % len(inputs), part], DOUBLE)
-                run_panels(space, self._layout, self._weights[member], given, outputs[member, part], self._widest)
+        def run(start: int, stop: int) -> bool:
+            return self._run(self._weights, inputs[start:stop], outputs[start:stop])
 
-        seconds = members * rows * (size * PRODUCT_SECONDS * DOUBLE.itemsize + sum(self._sizes) * _VALUE_SECONDS)
-        by_panels(run, members * rows, DOUBLE, seconds, self._threads)
+        return all(team.in_pieces(run, len(inputs), len(inputs) * self._row_seconds, self._threads))
 
 
 class Population(Network):
@@ -119,16 +131,21 @@ class Population(Network):
                 f"{self._name}: X has shape {X.shape}; give ({len(self)}, {self._sizes[0]}), with one input for each "
                 "member, or call on_shared(X) to give all members the same."
             )
-        return self._run(X, X.shape[1:-1], X.size // len(self))
+        return self._run_members(X, X.shape[1:-1], is_shared=False)
 
     def on_shared(self, X: Any) -> np.ndarray:
         """Every member's outputs for the same input or rows, with the members on the first axis."""
         X = self._numbers(X)
         if X.shape[-1:] != self._sizes[:1]:
             raise ValueError(f"{self._name}: X has shape {X.shape}; its last axis must hold {self._sizes[0]} inputs.")
-        return self._run(X, X.shape[:-1], X.size)
+        return self._run_members(X, X.shape[:-1], is_shared=True)
 
-    def _run(self, X: np.ndarray, rows: tuple[int, ...], values_for_each: int) -> np.ndarray:
+    def _run_members(self, X: np.ndarray, rows: tuple[int, ...], is_shared: bool) -> np.ndarray:
         out = np.empty((len(self), *rows, self._sizes[-1]))
-        (self._run_many if values_for_each > self._few_values else self._run_few)(X, out)
+
+        def run(start: int, stop: int) -> bool:
+            return self._run(self._weights[start:stop], X if is_shared else X[start:stop], out[start:stop])
+
+        if not all(team.in_pieces(run, len(self), len(self) * math.prod(rows) * self._row_seconds, self._threads)):
+            REAL.check(X, f"{self._name}: X")
         return out

@@ -1,5 +1,6 @@
 """A single layer of units, and the three classical rules that train it."""
 
+import copy
 import math
 import warnings
 from dataclasses import KW_ONLY, dataclass
@@ -19,12 +20,14 @@ from .estimator import REAL, UNIT_RANGE, all_or_nothing, real_for
 from .layout import CALL_SECONDS, padded, round_up, samples_of, strip_width
 from .targets import Supervised
 from .threshold import TLU, TLUNetwork
+from .whitening import mean_of, whitened, whitening
 
 _RULES = {"error-correction": ERROR_CORRECTION, "delta": DELTA, "generalized-delta": GENERALIZED_DELTA}
 _SIGMOID_BOOST = 16
 """The sigmoid's slope is at most a quarter, and enters each step twice."""
 _GROWTH_LIMIT = 1e6
 _LEAST_EPOCHS = 1000
+_MOST_WHITENED = 2000
 _UNIT_SECONDS, _WEIGHT_SECONDS = 5e-9, 5e-11
 
 
@@ -42,6 +45,8 @@ class Perceptron(ClassifierMixin, Supervised):
     learning_rate_init: c. "auto" is 1 for error-correction, and otherwise a stable rate for the data.
     learning_rate: "adaptive" halves the delta rules' c after an epoch that undoes the last, and otherwise lets it
         recover; "constant" keeps it.
+    whiten: whether `fit` runs the delta rule on decorrelated inputs, if the rate is "auto" and there are at most
+        2,000 features. It then reaches the least-squares solution whatever their scales.
     batch_size: how many samples' changes are averaged, or "full".
     max_iter: the most epochs. By default 1,000, or enough for 200,000 samples if that is more.
     tol: the delta rules have converged when the gradient is this small, relative to the sizes of X and d.
@@ -57,6 +62,7 @@ class Perceptron(ClassifierMixin, Supervised):
     targets: str = "classes"
     learning_rate_init: float | str = "auto"
     learning_rate: str = "adaptive"
+    whiten: bool = True
     batch_size: int | str = 1
     max_iter: int | None = None
     tol: float | None = 1e-4
@@ -87,7 +93,9 @@ class Perceptron(ClassifierMixin, Supervised):
                 if values.squeeze().shape != start.squeeze().shape:
                     raise ValueError(f"{what} has shape {values.shape}; it must be {start.shape}.")
                 start[...] = values.reshape(start.shape)
-        self._train(X, targets, self._epochs(len(X), _LEAST_EPOCHS))
+        whitens = checks.flag(*self._named("whiten")) and self.rule == "delta" and self._rate() is None
+        train = self._train_whitened if whitens and X.shape[1] <= _MOST_WHITENED else self._train
+        train(X, targets, self._epochs(len(X), _LEAST_EPOCHS))
         if self.tol is not None and not self.converged_:
             cause = "The classes may not be linearly separable" if self.rule == "error-correction" else "Scale X"
             message = f"Perceptron did not converge in {self.n_iter_} epochs. {cause}, or it needs a higher max_iter."
@@ -117,6 +125,7 @@ class Perceptron(ClassifierMixin, Supervised):
         self.intercept_ = np.zeros(targets.shape[1], X.dtype)
         self.n_iter_, self._order_key, self._longest = 0, self._key(), 0.0
         self.loss_curve_: list[float] = []
+        self.converged_: bool = False
         return X, targets
 
     def _targets(self, X: np.ndarray, y: Any, is_new: bool, classes: Any) -> np.ndarray:
@@ -176,6 +185,23 @@ class Perceptron(ClassifierMixin, Supervised):
             learner.still = tol if tol < 0 else tol * math.sqrt(mean * np.square(targets, dtype=float).sum() / len(X))
         return learner
 
+    def _train_whitened(self, X: np.ndarray, targets: np.ndarray, epochs: int) -> None:
+        """Learn what the first weights leave of the targets, on whitened inputs, and add it to them."""
+        mean = mean_of(X) * checks.flag(*self._named("fit_intercept"))
+        if not len(directions := whitening(X, mean)):
+            self._train(X, targets, epochs)
+            return
+        rest = targets - self._sums(X)
+        level = rest.mean(axis=0, dtype=float) * self.fit_intercept  # or a large offset would loosen the tolerance
+        twin = copy.copy(self)
+        twin.coef_, twin.intercept_ = np.zeros((len(level), len(directions)), X.dtype), np.zeros(len(level), X.dtype)
+        twin.n_features_in_ = len(directions)
+        twin._train(whitened(X, mean, directions), (rest - level).astype(X.dtype), epochs)
+        learnt = twin.coef_ @ directions
+        self.coef_ = (self.coef_ + learnt).astype(X.dtype)
+        self.intercept_ = (self.intercept_ + level + twin.intercept_ - learnt @ mean).astype(X.dtype)
+        self.converged_, self.loss_curve_, self.n_iter_ = twin.converged_, twin.loss_curve_, twin.n_iter_
+
     def _train(self, X: np.ndarray, targets: np.ndarray, epochs: int) -> None:
         learner, losses, left = self._learner(X, targets), [], epochs * len(X)
         weights, turns = learner.weights, math.ceil(CALL_SECONDS / self._row_seconds())
@@ -192,6 +218,7 @@ class Perceptron(ClassifierMixin, Supervised):
                     raise self._diverged()
                 self.converged_ = bool(learner.is_still) and self._gradient_size(X, targets, learner) <= learner.still
                 progress.advance(done / len(X))
+        self.converged_ |= learner.rule == ERROR_CORRECTION and losses[-1] == 0
         self.loss_curve_, self.n_iter_ = self.loss_curve_ + losses, self.n_iter_ + len(losses)
 
     def _gradient_size(self, X: np.ndarray, targets: np.ndarray, learner: Learner) -> float:

@@ -118,15 +118,16 @@ class PerturbationLearner(Classical):
         self._require_memory(24 * trials * weight_count(sizes), f"n_trials={trials}", "Use fewer, or smaller layers.")
         if not (checks.flag(*self._named("warm_start")) and self.__sklearn_is_fitted__()):
             self._begin(sizes)
-        judge = _Judge(score, checks.flag(*self._named("vectorized")), sizes, self._activations(), self._threads())
         weights, curve = self._weights(sizes), []
+        kind = Population if checks.flag(*self._named("vectorized")) else Network
+        pattern = kind(_NAME, weights, sizes, self._activations(), self._threads())
         with self._progress(iterations, "iterations") as progress:
             for done in range(iterations + 1):
                 scale = shrink ** (done / max(iterations - 1, 1))
                 members = np.empty((1 + trials * (done < iterations), weights.size))
                 members[-1] = weights
                 perturb(weights, size * scale, self._trial_key, self.n_iter_ + done, members)
-                scores = judge(members)
+                scores = _judge(score, pattern, members)
                 curve.append(float(scores[-1]))
                 if done == iterations or scores[-1] >= target:
                     break
@@ -148,28 +149,16 @@ class PerturbationLearner(Classical):
         return self.network()(X)
 
 
-@dataclass
-class _Judge:
-    score: Callable[[Any], Any]
-    is_vectorized: bool
-    sizes: list[int]
-    activations: tuple[str, str]
-    threads: int | None
-
-    def __call__(self, members: np.ndarray) -> np.ndarray:
-        shape = self.sizes, self.activations, self.threads
-        if self.is_vectorized:
-            given = self.score(Population(_NAME, members, *shape))
-        else:
-            given = [self.score(Network(_NAME, weights, *shape)) for weights in members]
-        try:
-            scores = np.array(given, DOUBLE).reshape(len(members))
-        except (TypeError, ValueError):
-            scores = np.array(np.nan)
-        if not np.isfinite(scores).all():
-            expected = (
-                f"{len(members)} finite numbers, one for each member" if self.is_vectorized else "a finite number"
-            )
-            shown = given if self.is_vectorized else given[int(np.isfinite(scores).argmin())]
-            raise ValueError(f"{_NAME}: the score function returned {reprlib.repr(shown)}; it must return {expected}.")
-        return scores
+def _judge(score: Callable[[Any], Any], pattern: Network, members: np.ndarray) -> np.ndarray:
+    """Each member's score."""
+    at_once = isinstance(pattern, Population)
+    given = score(pattern.with_weights(members)) if at_once else [score(pattern.with_weights(each)) for each in members]
+    try:
+        scores = np.array(given, DOUBLE).reshape(len(members))
+    except (TypeError, ValueError):
+        scores = np.array(np.nan)
+    if not np.isfinite(scores).all():
+        expected = f"{len(members)} finite numbers, one for each member" if at_once else "a finite number"
+        shown = given if at_once else given[int(np.isfinite(scores).argmin())]
+        raise ValueError(f"{_NAME}: the score function returned {reprlib.repr(shown)}; it must return {expected}.")
+    return scores

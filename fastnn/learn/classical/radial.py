@@ -140,7 +140,9 @@ class _Radial(Supervised):
     def _descend(self, responses: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Overlapping units leave directions that no gradient rule settles, so it runs for all its epochs."""
         options = {"learning_rate_init": self._rate() or "auto", "max_iter": self._epochs(len(targets), 100)}
-        layer = Perceptron("delta", targets="values", tol=None, fit_intercept=False, random_state=self._key())
+        layer = Perceptron(
+            "delta", targets="values", tol=None, whiten=False, fit_intercept=False, random_state=self._key()
+        )
         layer.set_params(**options).fit(responses, targets)
         self.loss_curve_, self.n_iter_ = layer.loss_curve_, layer.n_iter_
         return layer.coef_

@@ -31,7 +31,8 @@ class _Categories:
 
     def _lay_out(self, coded: np.ndarray, sizes: np.ndarray, room: int) -> None:
         self.templates = aligned_zeros(room * coded.shape[1], coded.dtype).reshape(-1, coded.shape[1], LANES)
-        self.templates.swapaxes(1, 2)[np.divmod(np.arange(self.count), LANES)] = coded
+        if self.count:
+            self.templates.swapaxes(1, 2)[np.divmod(np.arange(self.count), LANES)] = coded
         self.sizes = np.full(room, np.inf)
         self.sizes[: self.count] = sizes
 
@@ -64,6 +65,11 @@ class _Resonating(ClusterMixin, Classical):
     progress: bool | None = None
 
     _fitted: ClassVar[str] = "_coded"
+    _coded_type: ClassVar[np.dtype]
+
+    def _length(self) -> int:
+        """Of a coded row."""
+        raise NotImplementedError
 
     def _code(self, X: np.ndarray) -> np.ndarray:
         """Rows as the kernel takes them."""
@@ -91,8 +97,8 @@ class _Resonating(ClusterMixin, Classical):
     def _learn(self, X: Any, is_new: bool, epochs: int) -> Self:
         rule, X = self._rule(learns=True), self._rows(X, is_new)
         if is_new:
-            self._coded, self._sizes, self.n_iter_ = self._code(X[:0]), np.empty(0), 0
-        categories, labels, matches = self._categories(X), np.empty(len(X), np.int64), np.empty(len(X))
+            self._coded, self._sizes, self.n_iter_ = np.empty((0, self._length()), self._coded_type), np.empty(0), 0
+        categories, labels, matches = self._categories(), np.empty(len(X), np.int64), np.empty(len(X))
         with self._progress(epochs * len(X), "samples") as progress:
             for _ in range(epochs):
                 change = 0.0
@@ -106,14 +112,14 @@ class _Resonating(ClusterMixin, Classical):
         self.n_categories_, self.labels_ = categories.count, labels
         return self
 
-    def _categories(self, X: np.ndarray) -> _Categories:
-        if self._code(X[:0]).shape[1] != self._coded.shape[1]:
+    def _categories(self) -> _Categories:
+        if self._length() != self._coded.shape[1]:
             raise ValueError(f"{self._call('complement')} has changed since the model was fitted; fit it again.")
         return _Categories(self._coded, self._sizes)
 
     def _look(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         rule, X = self._rule(learns=False), self._rows(X)
-        categories, labels, matches = self._categories(X), np.empty(len(X), np.int64), np.empty(len(X))
+        categories, labels, matches = self._categories(), np.empty(len(X), np.int64), np.empty(len(X))
 
         def look(start: int, stop: int) -> None:
             for part in _pieces(start, stop, X.shape[1], categories):
@@ -159,11 +165,15 @@ class ART1(_Resonating):
     """
 
     _values = BINARY
+    _coded_type = np.dtype("<i8")
+
+    def _length(self) -> int:
+        return -(-self.n_features_in_ // _WORD_BITS)
 
     def _code(self, X: np.ndarray) -> np.ndarray:
-        coded = np.zeros((len(X), round_up(X.shape[1], _WORD_BITS) // 8), np.uint8)
-        coded[:, : round_up(X.shape[1], 8) // 8] = np.packbits(X if X.itemsize == 1 else X != 0, axis=1)
-        return coded.view("<i8")
+        coded = np.zeros((len(X), self._length()), self._coded_type)
+        coded.view(np.uint8)[:, : round_up(X.shape[1], 8) // 8] = np.packbits(X if X.itemsize == 1 else X != 0, axis=1)
+        return coded
 
     @property
     def templates_(self) -> np.ndarray:
@@ -186,13 +196,17 @@ class FuzzyART(_Resonating):
     complement: bool = True
 
     _values = UNIT_RANGE
+    _coded_type = DOUBLE
+
+    def _length(self) -> int:
+        return self.n_features_in_ * (1 + checks.flag(*self._named("complement")))
 
     def _learning_rate(self) -> float:
         return checks.number(*self._named("learning_rate_init"), SHARE)
 
     def _code(self, X: np.ndarray) -> np.ndarray:
         rows = np.ascontiguousarray(X, DOUBLE)
-        return np.concatenate([rows, 1 - rows], axis=1) if checks.flag(*self._named("complement")) else rows
+        return np.concatenate([rows, 1 - rows], axis=1) if self.complement else rows
 
     @property
     def templates_(self) -> np.ndarray:

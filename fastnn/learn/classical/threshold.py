@@ -52,7 +52,7 @@ class _Thresholding(BaseEstimator):
 
     def _fire(self, X: Any) -> np.ndarray:
         network = _compiled.get(self) or _compiled.setdefault(self, self._network())
-        return network(X).astype(int)
+        return network(X)
 
 
 class TLU(_Thresholding):
@@ -113,7 +113,7 @@ class TLUNetwork(_Thresholding):
 
     def activations(self, X: Any) -> list[np.ndarray]:
         """What each layer gives."""
-        return [self._network(count + 1)(X).astype(int) for count in range(len(self.layers))]
+        return [self._network(count + 1)(X) for count in range(len(self.layers))]
 
 
 def _layer(given: Any, what: str) -> Layer:

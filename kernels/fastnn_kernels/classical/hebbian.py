@@ -135,7 +135,7 @@ def learn(learner: Learner, turns: int) -> None:
     learner.closed = 0
     for _ in range(turns):
         begin_turn(samples)
-        row = row_at(samples, samples.position)
+        row = row_at(samples.values, samples.order, samples.features, samples.position)
         for k in range(0, x.size, strip_width(x)):
             store(x, k, load_part(samples.values, row + k, samples.features - k) - load_strip(learner.mean, k))
         learner.rate = learner.first_rate / (1 + learner.steps / learner.halving)

@@ -1,16 +1,18 @@
 """Feedforward networks whose weights lie in one flat array, alone or as a population of one shape.
 
 Each layer has a row of weights for each input and then a row of biases. `layout` holds the hidden and the output
-activation, and then the size of each layer from the inputs on. Both kernels add up in the same order.
+activation, and then the size of each layer from the inputs on. Both kernels add up in the same order, in float64,
+and convert their inputs and outputs.
 """
 
 from typing import Any
 
 import numpy as np
 
+from ..bundle import Reals
 from ..jit import inner, kernel
 from ..lanes import fma, select, splat, store
-from ..layers.strips import load_strip, strip_width
+from ..layers.strips import load_panel, load_strip, strip_width
 from ..layers.units import response
 from ..philox import philox
 from .panels import Workspace, by_columns, panel, panel_width, strips_for, table, turn, weigh
@@ -22,8 +24,12 @@ FIRST_SIZE = 2
 
 
 @inner
-def _respond(layout: np.ndarray, layer: int, sums: Any) -> Any:
-    activation = layout[int(layer == layout.size - 1)]
+def _activation(layout: np.ndarray, layer: int) -> int:
+    return layout[int(layer == layout.size - 1)]
+
+
+@inner
+def _respond(activation: int, sums: Any) -> Any:
     return select(sums >= 0, splat(sums, 1), 0) if activation == STEP else response(activation, sums)
 
 
@@ -49,34 +55,48 @@ def run_rows(layout: np.ndarray, weights: np.ndarray, X: np.ndarray, out: np.nda
                     for k in range(inputs):
                         sums = fma(load_part(weights, at + k * units + unit, units - unit), scratch[source + k], sums)
                     biases = load_part(weights, at + inputs * units + unit, units - unit)
-                    store(scratch, target + unit, _respond(layout, layer, sums + biases))
+                    store(scratch, target + unit, _respond(_activation(layout, layer), sums + biases))
                 at, source, target = at + (inputs + 1) * units, target, source
             for k in range(outputs):
                 out[row * outputs + k] = scratch[source + k]
     return poison == 0
 
 
+@inner
+def _run_panel(space: Workspace, layout: np.ndarray, weights: Reals, at: int, strips: int, widest: int) -> int:
+    """From the inputs in the first lines, to the outputs in the lines from the one that is returned."""
+    lines, source, target = space.lines, 0, widest
+    for layer in range(FIRST_SIZE + 1, layout.size):
+        inputs, units, activation = layout[layer - 1], layout[layer], _activation(layout, layer)
+        left = by_columns(space, weights, at, units)
+        weigh(space, panel(lines, target), left, panel(lines, source), (units, inputs, strips))
+        for unit in range(units):
+            line = (target + unit) * panel_width(lines)
+            store(lines, line, _respond(activation, load_panel(lines, line) + weights[at + inputs * units + unit]))
+        at, source, target = at + (inputs + 1) * units, target, source
+    return source
+
+
 @kernel
 def run_panels(
     space: Workspace, layout: np.ndarray, weights: np.ndarray, X: np.ndarray, out: np.ndarray, widest: int
-) -> None:
-    """One network on many rows. The workspace needs two layers' lines."""
-    features, outputs, lines = layout[FIRST_SIZE], layout[layout.size - 1], space.lines
-    lanes, width = panel_width(lines), strip_width(lines)
-    for first in range(0, len(X), lanes):
-        rows, at, source, target = min(lanes, len(X) - first), 0, 0, widest
-        strips = strips_for(lines, rows)
-        turn(table(span(X), first * features, features), panel(lines, 0), rows, features)
-        for layer in range(FIRST_SIZE + 1, layout.size):
-            inputs, units = layout[layer - 1], layout[layer]
-            left = by_columns(space, span(weights), at, units)
-            weigh(space, panel(lines, target), left, panel(lines, source), (units, inputs, strips))
-            for unit in range(units):
-                bias, line = weights[at + inputs * units + unit], (target + unit) * lanes
-                for to in range(line, line + strips * width, width):
-                    store(lines, to, _respond(layout, layer, load_strip(lines, to) + bias))
-            at, source, target = at + (inputs + 1) * units, target, source
-        turn(panel(lines, source), table(span(out), first * outputs, outputs), outputs, rows)
+) -> bool:
+    """The same with rows in the lanes, for when there are many. The workspace needs three layers' lines."""
+    features, outputs, lines, faults = layout[FIRST_SIZE], layout[layout.size - 1], space.lines, 0
+    rows, staged = out.size // outputs // len(weights), 2 * widest * panel_width(lines)
+    for member in range(len(weights)):
+        for first in range(0, rows, panel_width(lines)):
+            count, row = min(panel_width(lines), rows - first), member * rows + first
+            at = (row if row * features < X.size else first) * features
+            for k in range(count * features):
+                lines[staged + k] = value = X[np.uint64(at + k)]
+                faults |= value * 0 != 0
+            turn(table(lines, staged, features), panel(lines, 0), count, features)
+            last = _run_panel(space, layout, span(weights), member * weights.shape[1], strips_for(lines, count), widest)
+            turn(panel(lines, last), table(lines, staged, outputs), outputs, count)
+            for k in range(count * outputs):
+                out[np.uint64(row * outputs + k)] = lines[staged + k]
+    return faults == 0
 
 
 @kernel

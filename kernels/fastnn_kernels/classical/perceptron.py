@@ -14,7 +14,7 @@ from .rows import Samples, begin_turn, dot, end_turn, row_at
 
 ERROR_CORRECTION, DELTA, GENERALIZED_DELTA = range(3)
 _SLOWER, _FASTER = 0.5, 1.25
-_TARGETS_AHEAD = 8
+_TARGETS_AHEAD = 16
 
 
 class Learner(Bundle):
@@ -61,48 +61,66 @@ def _close_epoch(learner: Learner) -> None:
     learner.closed, learner.loss = learner.closed + 1, 0.0
 
 
+@inner
+def _judge(rule: int, total: float, target: float) -> tuple[float, float]:
+    """d - f, and the same with the rule's factor."""
+    if rule == GENERALIZED_DELTA:
+        output = 1 / (1 + math.exp(-total))
+        return target - output, (target - output) * output * (1 - output)
+    error = target - (total if rule == DELTA else 1.0 if total >= 0 else 0.0)
+    return error, error
+
+
+@inner
+def _add_row(weights: Reals, at: int, values: Reals, row: int, features: int, change: float) -> None:
+    for k in range(0, features, strip_width(weights)):
+        store(weights, at + k, fma(load_part(values, row + k, features - k), change, load_strip(weights, at + k)))
+
+
+@inner
+def _take_turns(learner: Learner, start: int, stop: int, is_batched: bool) -> None:
+    """Unless `is_batched` each change is made at once."""
+    samples, weights, units, rule, targets = (
+        learner.samples,
+        learner.weights,
+        learner.units,
+        learner.rule,
+        learner.targets,
+    )
+    values, order, features, changes = samples.values, samples.order, samples.features, learner.changes
+    stride, rate, bias_input, loss = weights.size // units, learner.rate / learner.batch, learner.bias_input, 0.0
+    bias = stride - strip_width(weights)
+    for turn in range(start, stop):
+        row, wanted = row_at(values, order, features, turn), order[turn] * units
+        prefetch(address_of(targets, order[min(turn + _TARGETS_AHEAD, order.size - 1)] * units))
+        for unit in range(units):
+            at = unit * stride
+            total = dot(weights, at, values, row, features) + weights[at + bias]
+            error, change = _judge(rule, total, targets[wanted + unit])
+            loss += error * error
+            if is_batched:
+                changes[(turn - start) * units + unit] = rate * change
+            elif change:
+                _add_row(weights, at, values, row, features, rate * change)
+                weights[at + bias] += rate * change * bias_input
+    for turn in range(start, stop if is_batched else start):
+        for unit in range(units):
+            change = changes[(turn - start) * units + unit]
+            if change:
+                _add_row(weights, unit * stride, values, order[turn] * features, features, change)
+                weights[unit * stride + bias] += change * bias_input
+    learner.loss += loss
+
+
 @kernel
 def learn(learner: Learner, turns: int) -> int:
     """Learn from about so many rows, or until the weights are still. Return how many it was."""
-    samples, weights, changes, units, rule = (
-        learner.samples,
-        learner.weights,
-        learner.changes,
-        learner.units,
-        learner.rule,
-    )
-    values, order, features, targets = samples.values, samples.order, samples.features, learner.targets
-    width, stride, done = strip_width(weights), weights.size // units, 0
+    samples, is_batched, done = learner.samples, learner.batch > 1, 0
     learner.closed = learner.is_still = 0
     while done < turns and not learner.is_still:
         begin_turn(samples)
-        first, loss = samples.position, 0.0
-        rows = min(learner.batch, order.size - first)
-        rate = learner.rate / learner.batch
-        for turn in range(rows):
-            row, wanted = row_at(samples, first + turn), order[first + turn] * units
-            prefetch(address_of(targets, order[min(first + turn + _TARGETS_AHEAD, order.size - 1)] * units))
-            for unit in range(units):
-                output = dot(weights, unit * stride, values, row, features) + weights[(unit + 1) * stride - width]
-                slope = 1.0
-                if rule == ERROR_CORRECTION:
-                    output = 1.0 if output >= 0 else 0.0
-                elif rule == GENERALIZED_DELTA:
-                    output = 1 / (1 + math.exp(-output))
-                    slope = output * (1 - output)
-                error = targets[wanted + unit] - output
-                changes[turn * units + unit] = rate * error * slope
-                loss += error * error
-        for turn in range(rows if loss else 0):
-            row = order[first + turn] * features
-            for unit in range(units):
-                change, at = changes[turn * units + unit], unit * stride
-                if change:
-                    for k in range(0, features, width):
-                        x = load_part(values, row + k, features - k)
-                        store(weights, at + k, fma(x, change, load_strip(weights, at + k)))
-                    weights[at + stride - width] += change * learner.bias_input
-        learner.loss += loss
+        rows = min(learner.batch if is_batched else turns - done, samples.order.size - samples.position)
+        _take_turns(learner, samples.position, samples.position + rows, is_batched)
         done += rows
         if end_turn(samples, rows):
             _close_epoch(learner)

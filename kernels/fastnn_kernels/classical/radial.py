@@ -6,7 +6,7 @@ from .. import maths
 from ..jit import kernel
 from ..lanes import fma, select, splat, store
 from ..layers.products import multiply
-from ..layers.strips import load_panel, load_strip, strip_width
+from ..layers.strips import load_panel
 from .panels import Workspace, by_rows, panel, panel_width, strips_for, table, turn, weigh
 from .parts import span
 
@@ -46,7 +46,7 @@ def respond(
     The workspace needs a line for each feature and output, and CHUNK + 1 more.
     """
     (origin, centres, halves, gains), lines, outputs = units, space.lines, len(coef)
-    (count, features), lanes, width = centres.shape, panel_width(lines), strip_width(lines)
+    (count, features), lanes = centres.shape, panel_width(lines)
     chunk, sums, own_halves = features, features + CHUNK, (features + CHUNK + outputs) * lanes
     for first in range(0, len(X), lanes):
         rows = min(lanes, len(X) - first)
@@ -62,12 +62,10 @@ def respond(
         for unit in range(0, count, CHUNK):
             taken, left = min(CHUNK, count - unit), by_rows(space, span(centres), unit * features, features)
             weigh(space, panel(lines, chunk), left, panel(lines, 0), (taken, features, strips))
-            for lane in range(0, strips * width, width):
-                own = load_strip(lines, own_halves + lane)
-                for k in range(taken):
-                    at = (chunk + k) * lanes + lane
-                    power = (load_strip(lines, at) - own - halves[unit + k]) * gains[unit + k]
-                    store(lines, at, select(power < _FARTHEST, 0, maths.exp(select(power < 0, power, 0))))
+            for k in range(taken):
+                at = (chunk + k) * lanes
+                power = (load_panel(lines, at) - load_panel(lines, own_halves) - halves[unit + k]) * gains[unit + k]
+                store(lines, at, select(power < _FARTHEST, 0, maths.exp(select(power < 0, power, 0))))
             if outputs:
                 so_far, left = panel(lines, sums), by_rows(space, span(coef), unit, count)
                 multiply(space.product, so_far, so_far, left, panel(lines, chunk), (outputs, taken, strips))

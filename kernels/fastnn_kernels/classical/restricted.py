@@ -151,7 +151,7 @@ def train(trainer: Trainer, space: Workspace, thread: int, start: int, stop: int
         rows = min(trainer.batch, stop - position)
         first_row, stop_row = part_of(rows, thread, barrier.threads)
         for row in range(first_row, stop_row):
-            at = row_at(samples, position + row)
+            at = row_at(samples.values, samples.order, samples.features, position + row)
             for k in range(0, visible.units, strip_width(visible.rows)):
                 store(visible.rows, row * visible.stride + k, load_part(samples.values, at + k, visible.units - k))
         for step in range(trainer.steps + 1):

@@ -14,7 +14,9 @@ from .parts import load_part
 
 ORDER_STREAM = -1
 """The high half of a shuffle's counters counts down from here, and that of other draws counts up from 0."""
-_ROWS_AHEAD = 4
+_FAR_AHEAD, _NEAR_AHEAD = 16, 4
+"""How many rows ahead short and long ones are fetched."""
+_SHORT = 64
 _MOST_FETCHED = 2048
 
 
@@ -76,10 +78,9 @@ def end_turn(samples: Samples, rows: int) -> bool:
 
 
 @inner
-def row_at(samples: Samples, position: int) -> int:
+def row_at(values: Reals, order: Int64s, features: int, position: int) -> int:
     """Where the row of a turn begins. A later one is fetched, since the processor cannot guess a shuffled order."""
-    values, order, features = samples.values, samples.order, samples.features
-    later = order[min(position + _ROWS_AHEAD, order.size - 1)] * features
+    later = order[min(position + (_FAR_AHEAD if features < _SHORT else _NEAR_AHEAD), order.size - 1)] * features
     for k in range(0, min(features, _MOST_FETCHED), strip_width(values)):
         prefetch(address_of(values, later + k))
     prefetch(address_of(values, later + features - 1))
