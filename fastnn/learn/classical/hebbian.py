@@ -137,9 +137,7 @@ class Hebbian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classical):
         """Keep the mean of all samples so far."""
         self._seen += len(X)
         if self._centers():
-            self.mean_ = (self.mean_ + (mean_of(X) - self.mean_) * len(X) / self._seen).astype(
-                X.dtype
-            )
+            self.mean_ = (self.mean_ + (mean_of(X) - self.mean_) * len(X) / self._seen).astype(X.dtype)
 
     def _whiten(self, X: np.ndarray, units: int) -> np.ndarray:
         self._require_memory(40 * X.shape[1] ** 2, "whitening", "Reduce the features first.")
