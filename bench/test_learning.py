@@ -54,6 +54,7 @@ TRAINING = {
     "mlp-256, no zeros, tanh": (without_zeros, "dense", [256], 256, {"activation": "tanh"}, 1),
     "mlp-32, no zeros, logistic": (without_zeros, "dense", [256], 32, {"activation": "logistic"}, 1),
     "mlp-online": (lambda full: noise(5000 if full else 200, 4, 3), "dense", [30], 1, {}, 2),
+    "mlp-online-784": (lambda full: [part[:3000] for part in images(full)], "dense", [100], 1, {}, 2),
     "mlp-default": (lambda full: noise(20_000 if full else 400, 20, 5), "dense", [100], 200, {}, 2),
     "mlp-deep": (lambda full: noise(20_000 if full else 200, 100, 10), "dense", [512, 512, 512], 128, {}, 1),
     "snn": (shd_sized, "spiking", [256], 64, {}, 12),

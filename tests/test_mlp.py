@@ -1,5 +1,6 @@
 """Multilayer perceptrons against scikit-learn's, central differences and published accuracy."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -48,6 +49,9 @@ def test_every_parameter_of_scikit_learn_is_here_with_its_default(name):
         ("counts", {"loss": "poisson"}),
         ("classes", {"hidden_layer_sizes": (), "alpha": 2}),
         ("classes", {"hidden_layer_sizes": 70, "batch_size": 1, "max_iter": 2}),
+        ("values", {"hidden_layer_sizes": (3, 17, 9), "activation": "logistic", "batch_size": 1, "alpha": 0.01}),
+        ("binary", {"hidden_layer_sizes": (), "solver": "sgd", "batch_size": 1}),
+        ("classes", {"hidden_layer_sizes": (320, 320), "solver": "sgd", "batch_size": 1, "max_iter": 1}),
         ("classes", {"beta_1": 0.5, "beta_2": 0.8, "epsilon": 1e-3}),
         ("classes", {"shuffle": True, "max_iter": 1}),
         ("value", {"solver": "sgd"}),
@@ -148,10 +152,10 @@ def test_yin_yang_reaches_96_percent():
     assert np.median(scores) >= 0.96
 
 
-@pytest.mark.parametrize("solver", ["adam", "sgd", "lbfgs"])
-def test_masked_connections_stay_out(solver, tmp_path):
+@pytest.mark.parametrize("options", [{}, {"batch_size": 1}, {"solver": "sgd"}, {"solver": "lbfgs"}], ids=str)
+def test_masked_connections_stay_out(options, tmp_path):
     masks = [np.random.default_rng(0).random((7, 20)) < 0.4, None, scipy.sparse.eye(9, 3)]
-    model = pair("classes", solver=solver, warm_start=True)[0].fit(X, CLASSES)
+    model = pair("classes", warm_start=True, **options)[0].fit(X, CLASSES)
     before = model.coefs_
     model.set_params(masks=masks).fit(X, CLASSES)
     for found in (model.coefs_, model.gradients(X, CLASSES)[0]):
@@ -232,7 +236,8 @@ def test_values_that_are_not_finite_are_found_wherever_they_are(value, words, ro
     table = np.ones((rows, features))
     model = fnn.MLPRegressor(activation="tanh", max_iter=1).fit(table, np.ones(rows))
     table[-1, -1] = value
-    for call in (model.predict, model.activations, lambda table: model.fit(table, np.ones(rows))):
+    fits = [functools.partial(each.fit, y=np.ones(rows)) for each in (model, fnn.MLPRegressor(batch_size=1))]
+    for call in (model.predict, model.activations, *fits):
         with pytest.raises(ValueError, match=words):
             call(table)
 

@@ -27,6 +27,7 @@ SERIES = [RANDOM.normal(size=(RANDOM.integers(1, 30), 2)).astype(np.float32) for
 RASTERS = RANDOM.random((45, 12, 60)) < ROWS[:45, None] / 4
 CASES = {
     "classifier": (fnn.MLPClassifier((130, 20), batch_size=100), ROWS, NAMES),
+    "online": (fnn.MLPClassifier((20, 5), "tanh", batch_size=1), ROWS, NAMES),
     "regressor": (fnn.MLPRegressor(70, solver="sgd", learning_rate="invscaling", batch_size="full"), ROWS, ROWS[:, :2]),
     "spiking": (fnn.SpikingClassifier((130, 9), recurrent=True, rate_penalty=1, batch_size=16), RASTERS, NAMES[:45]),
     "elman": (fnn.ElmanRegressor((70, 5), bptt_steps=8, batch_size=16), SERIES, [x.cumsum(axis=0) for x in SERIES]),

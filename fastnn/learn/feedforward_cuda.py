@@ -39,7 +39,7 @@ class DeviceLearner:
             [passes.new_optimiser(data.real, job)],
         )
         self._size = sum(array.size for group in parameters for array in group)
-        self._has_labels, self._mask = data.labels is not None, self._flat_mask()
+        self._has_labels, self._mask = data.labels is not None, job.flat_mask(parameters)
 
         products = self._batch * self._size
         self._blocks = min(target.multiprocessors(), math.ceil(products / _PRODUCTS_IN_BLOCK))
@@ -61,14 +61,6 @@ class DeviceLearner:
         while self._uploads:
             self._send(*self._uploads.popitem())
         self.write("weights", parameters)
-
-    def _flat_mask(self) -> np.ndarray | None:
-        if all(mask is None for mask in self._job.masks):
-            return None
-        flat = np.ones(self._size, bool)
-        for part, mask in zip(shaped_like(self._like, flat)[COEFS], self._job.masks, strict=True):
-            part[:] = True if mask is None else mask
-        return flat
 
     def _room(self, size: int) -> int:
         """Where so many reals will begin."""

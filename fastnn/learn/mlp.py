@@ -9,6 +9,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import checks, devices
+from . import online
 from .backprop.estimator import Backpropagating, glorot
 from .backprop.job import COEFS, HIDDEN_ACTIVATIONS, REALS, Data, Job, Learner, Parameters
 from .backprop.passes import Passes
@@ -75,7 +76,8 @@ class _Perceptron(Backpropagating):
 
     def _learner(self, parameters: Parameters, data: Data, job: Job) -> Learner:
         if self.device == "cpu":
-            return self._passes(parameters, data, job)
+            kind = online.OnlinePasses if online.suits(parameters, data, job) else FeedforwardPasses
+            return kind(parameters, data, job, self.activation)
         from .feedforward_cuda import DeviceLearner
 
         return DeviceLearner(parameters, data, job, self.activation)

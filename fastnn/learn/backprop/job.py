@@ -99,6 +99,15 @@ class Job:
     """By default, all the samples."""
     masks: list[np.ndarray | None] = field(default_factory=list)
 
+    def flat_mask(self, parameters: Parameters) -> np.ndarray | None:
+        """Which of the flattened parameters are free, unless all are."""
+        if all(mask is None for mask in self.masks):
+            return None
+        flat = np.ones(sum(array.size for group in parameters for array in group), bool)
+        for part, mask in zip(shaped_like(parameters, flat)[COEFS], self.masks, strict=True):
+            part[:] = True if mask is None else mask
+        return flat
+
 
 class Learner(Protocol):
     """What a solver needs of the passes of a job with a descent, on any device."""

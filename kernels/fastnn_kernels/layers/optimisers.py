@@ -1,6 +1,7 @@
 """Updating a layer block by block, with the L2 penalty and the mask."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from ..bundle import Reals
 from ..jit import inner, kernel
 from ..lanes import fma, splat, store, total
 from .calls import call_back
-from .rules import adam_step, mean_gradient, momentum_step, rule_of
+from .rules import Rule, adam_step, mean_gradient, momentum_step, rule_of
 from .strips import View, load_strip, strip_width, transpose
 from .structures import BLOCK, Layer, Optimiser
 
@@ -30,6 +31,38 @@ def plan_updates(optimiser: Optimiser, step_sizes: np.ndarray) -> None:
     for k in range(step_sizes.size):
         begin_update(optimiser, 1)
         step_sizes[k] = optimiser.step_size
+
+
+class Trained(NamedTuple):
+    """What a step changes, and how, fetched from the bundles once for a whole loop."""
+
+    weights: Reals
+    first_moment: Reals
+    second_moment: Reals
+    mask: Reals
+    is_adam: int
+    is_nesterov: int
+
+
+@inner
+def trained_by(optimiser: Optimiser, owner: Any) -> Trained:
+    moments = owner.first_moment, owner.second_moment
+    return Trained(owner.weights, moments[0], moments[1], owner.mask, optimiser.is_adam, optimiser.is_nesterov)
+
+
+@inner
+def descend(trained: Trained, rule: Rule, descent: Any, at: int, gradient: Any) -> None:
+    """Take a step for one strip of weights."""
+    w, m = load_strip(trained.weights, at), load_strip(trained.first_moment, at)
+    if trained.mask.size:
+        gradient = gradient * load_strip(trained.mask, at)
+    if trained.is_adam:
+        w, m, v = adam_step(rule, descent, gradient, w, m, load_strip(trained.second_moment, at))
+        store(trained.second_moment, at, v)
+    else:
+        w, m = momentum_step(rule, descent, gradient, w, m, trained.is_nesterov)
+    store(trained.weights, at, w)
+    store(trained.first_moment, at, m)
 
 
 @inner
@@ -65,9 +98,8 @@ def transpose_weights(layer: Layer) -> None:
 
 def run_update(optimiser: Optimiser, block: int) -> None:
     layer, strip, gradient = optimiser.layer, optimiser.strip, optimiser.gradient
-    weights, first, second, mask = layer.weights, layer.first_moment, layer.second_moment, layer.mask
+    weights, trained = layer.weights, trained_by(optimiser, layer)
     width, blocks = strip_width(weights), weight_blocks(layer)
-    is_adam, is_nesterov = optimiser.is_adam, optimiser.is_nesterov
     first_row, rows = rows_of_block(layer, block)
     start, gradient_at = strip * layer.pitch + first_row * width, optimiser.gradient_at
     squares = splat(load_strip(weights, start), 0)
@@ -75,18 +107,9 @@ def run_update(optimiser: Optimiser, block: int) -> None:
     rule, descent = rule_of(optimiser, squares), splat(squares, -optimiser.step_size)
     for row in range(rows):
         at = start + row * width
-        w, m = load_strip(weights, at), load_strip(first, at)
+        w, summed = load_strip(weights, at), load_strip(gradient, gradient_at + row * width)
         squares = fma(w, w, squares)
-        g = mean_gradient(rule, load_strip(gradient, gradient_at + row * width), alpha, w, scale)
-        if mask.size:
-            g = g * load_strip(mask, at)
-        if is_adam:
-            w, m, v = adam_step(rule, descent, g, w, m, load_strip(second, at))
-            store(second, at, v)
-        else:
-            w, m = momentum_step(rule, descent, g, w, m, is_nesterov)
-        store(weights, at, w)
-        store(first, at, m)
+        descend(trained, rule, descent, at, mean_gradient(rule, summed, alpha, w, scale))
     if block < blocks:
         layer.squares[strip * blocks + block] += total(squares)
         if layer.transposed.size:

@@ -19,6 +19,8 @@ MOST_THREADS = 512
 GAVE_UP = 2**62
 """Added to the count of arrivals by a block that has waited in vain, which lets all later meetings pass."""
 _PATIENCE = 2**28
+_IN_FLIGHT = 3
+"""The terms whose loads a thread waits for together."""
 
 response, slope, loss_and_delta = map(on_scalars, (units.response, units.slope, units.loss_and_delta))
 rule_of, mean_gradient, adam_step, momentum_step = map(
@@ -68,6 +70,19 @@ def _line(order: Any, task: Any, step: Step, row: int) -> int:
 
 
 @device_function
+def _term(order: Any, task: Any, step: Step, k: int) -> int:
+    """Where a term lies within a row of the left factor."""
+    return (get(order, step.position + k) if task["picks"] == PICKS_TERMS else k) * task["term_step"]
+
+
+@device_function
+def _add_term(sums: Any, lines: Any, in_line: int, columns: Any, in_column: int) -> None:
+    for i in range(PATCH):
+        for j in range(PATCH):
+            sums[i, j] += get(lines[i], in_line) * get(columns[j], in_column)
+
+
+@device_function
 def _sum_patch(values: Any, order: Any, shared: Any, task: Any, step: Step, rows: int, top: int, left: int) -> None:
     """Put this thread's part of the sums for the tile with this corner in shared memory."""
     across_bits, thread, stride, right = task["across_bits"], cuda.threadIdx.x, task["columns"], task["right"]
@@ -90,13 +105,16 @@ def _sum_patch(values: Any, order: Any, shared: Any, task: Any, step: Step, rows
     for i in range(PATCH):
         for j in range(PATCH):
             sums[i, j] = 0
-    k, slices, term_step = thread >> group_bits, cuda.blockDim.x >> group_bits, task["term_step"]
-    depth, picks_terms = step.samples if task["depth"] == BATCH else task["depth"], task["picks"] == PICKS_TERMS
-    for _ in range((depth - k + slices - 1) // slices):
-        term = (get(order, step.position + k) if picks_terms else k) * term_step
-        for i in range(PATCH):
-            for j in range(PATCH):
-                sums[i, j] += get(lines[i], term) * get(columns[j], k * stride)
+    k, slices, terms = thread >> group_bits, cuda.blockDim.x >> group_bits, cuda.local.array(_IN_FLIGHT, np.int64)
+    depth = step.samples if task["depth"] == BATCH else task["depth"]
+    while k + (_IN_FLIGHT - 1) * slices < depth:
+        for each in range(_IN_FLIGHT):
+            terms[each] = _term(order, task, step, k + each * slices)
+        for each in range(_IN_FLIGHT):
+            _add_term(sums, lines, terms[each], columns, (k + each * slices) * stride)
+        k += _IN_FLIGHT * slices
+    while k < depth:
+        _add_term(sums, lines, _term(order, task, step, k), columns, k * stride)
         k += slices
     pitch = _pitch(group_bits)
     for i in range(PATCH):
