@@ -1,5 +1,6 @@
 """Training and prediction beside JAX, PyTorch, snnTorch and scikit-learn: float32, Adam, shuffled."""
 
+import functools
 import json
 import math
 import statistics
@@ -16,6 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 MODELS = {"dense": fnn.MLPClassifier, "spiking": fnn.SpikingClassifier, "elman": fnn.ElmanRegressor}
 
 
+@functools.lru_cache(1)
 def images(full, part="train"):
     return fashion.load(part) if full else noise(300, 784, 10)
 
@@ -63,9 +65,11 @@ TRAINING = {
     "elman-small": (lambda full: series(2048 if full else 64, 50, 1), "elman", [32], 32, {}, 1),
     "elman-large": (lambda full: series(2048 if full else 64, 50, 32), "elman", [256], 64, {}, 1),
 }
+VARIANTS = {"mlp-256, no zeros, tanh", "mlp-32, no zeros, logistic", "mlp-online-784", "snn-recurrent"}
+"""These meet only JAX, which is the fastest peer on the workloads that they vary."""
 
 
-def beside_peers(peers, folder, X, y, model, kind):
+def beside_peers(peers, folder, X, y, model, kind, only_jax=False):
     """The peers' seconds for the job of this fitted model: an epoch if it has a numeric batch, or else prediction."""
     if not peers.python:
         return []
@@ -77,7 +81,7 @@ def beside_peers(peers, folder, X, y, model, kind):
         "recurrent": bool(getattr(model, "recurrent_coefs_", False)),
         "batch": 0 if model.batch_size == "auto" else model.batch_size,
     }
-    scripts = ["run_jax.py", "run_torch.py"] + ["run_sklearn.py"] * (kind == "dense")
+    scripts = ["run_jax.py"] if only_jax else ["run_jax.py", "run_torch.py"] + ["run_sklearn.py"] * (kind == "dense")
     results = [result for script in scripts for result in peers.run(script, folder / "data.npz", json.dumps(task))]
     (folder / "data.npz").unlink()
     return results
@@ -103,7 +107,8 @@ def test_an_epoch(name, full, peers, report, benchmark, tmp_path):
     X, y = data(full)
     model = MODELS[kind](hidden, batch_size=batch, n_iter_no_change=math.inf, random_state=0, **options)
     epoch = epoch_seconds(model, X, y, full, benchmark)
-    report.against_fastest(name, epoch, beside_peers(peers, tmp_path, X, y, model, kind), target, "seconds")
+    results = beside_peers(peers, tmp_path, X, y, model, kind, only_jax=name in VARIANTS)
+    report.against_fastest(name, epoch, results, target, "seconds")
 
 
 @pytest.mark.parametrize(("kind", "rows"), [("dense", 1), ("dense", 100), ("dense", 60_000), ("spiking", 2048)])
@@ -121,3 +126,15 @@ def test_fashion_mnist_reaches_87_percent(full, report):
     errors = 1 - model.score(*images(full, "t10k"))
     report.value("mlp-256 test error after 10 epochs", errors, 0.13)
     assert errors <= (0.13 if full else 0.9)
+
+
+def test_yin_yang_reaches_96_percent_dense_and_95_spiking(full, report):
+    train, test = yinyang.points(5000 if full else 500, 42), yinyang.points(1000, 40)
+    models = {
+        "dense, median of 5 seeds": ([yinyang.dense_model(seed, 300 if full else 5) for seed in range(5)], 0.04),
+        "spiking": ([yinyang.spiking_model(60 if full else 5)], 0.05),
+    }
+    for name, (tries, limit) in models.items():
+        errors = statistics.median(1 - model.fit(*train).score(*test) for model in tries)
+        report.value(f"Yin-Yang test error, {name}", errors, limit)
+        assert errors <= (limit if full else 0.6)

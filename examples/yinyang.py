@@ -31,6 +31,12 @@ def points(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return np.array(rows, np.float32), np.array(labels)
 
 
+def dense_model(seed: int, epochs: int = 300) -> fnn.MLPClassifier:
+    """The paper's 4-30-3 network."""
+    options = {"learning_rate_init": 0.01, "batch_size": 20, "n_iter_no_change": math.inf}
+    return fnn.MLPClassifier(30, max_iter=epochs, random_state=seed, **options)
+
+
 def spiking_model(epochs: int = 60) -> Pipeline:
     """Each coordinate becomes the time of one spike."""
     return make_pipeline(

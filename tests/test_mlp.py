@@ -14,7 +14,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import fastnn as fnn
 import yinyang
-from naive_learning import UNITS, central_differences, flat, unconverged, weights
+from fastnn.learn import feedforward
+from naive_learning import UNITS, central_differences, flat, unconverged, use_every_thread, weights
 
 pytestmark = unconverged
 RANDOM = np.random.default_rng(0)
@@ -94,16 +95,18 @@ def test_any_shape_takes_the_same_step_as_scikit_learn(sizes, rows, dtype, densi
 
 
 @pytest.mark.parametrize(("dtype", "activation"), list(itertools.product([np.float32, np.float64], UNITS)))
-def test_the_same_weights_give_scikit_learns_outputs_for_one_row_or_many(dtype, activation):
-    wide = np.random.default_rng(1).normal(size=(240, 1100)).astype(dtype) * 3
+def test_the_same_weights_give_scikit_learns_outputs_for_one_row_or_many(dtype, activation, monkeypatch):
+    use_every_thread(monkeypatch)
+    monkeypatch.setattr(feedforward, "_PRODUCTS_IN_SHARE", 2_000_000)
+    wide = np.random.default_rng(1).normal(size=(600, 1100)).astype(dtype) * 3
     wide[:100, 300:] = 0
-    ours, theirs = (model.fit(wide, CLASSES.repeat(2)) for model in pair("classes", activation=activation, max_iter=1))
+    ours, theirs = (model.fit(wide, CLASSES.repeat(5)) for model in pair("classes", activation=activation, max_iter=1))
     ours.coefs_ = [np.asfortranarray(coef[::-1]) for coef in theirs.coefs_]
     theirs.coefs_ = [coef[::-1] for coef in theirs.coefs_]
     ours.intercepts_ = theirs.intercepts_
     together = ours.predict_proba(wide)
     np.testing.assert_allclose(together, theirs.predict_proba(wide), atol=200 * np.finfo(dtype).eps)
-    for count in (240, 7):
+    for count in (600, 7, 2):
         np.testing.assert_array_equal(np.vstack(list(map(ours.predict_proba, np.array_split(wide, count)))), together)
 
 
@@ -147,8 +150,7 @@ def test_the_textbooks_network_learns_xor_online():
 def test_yin_yang_reaches_96_percent():
     (train, labels), test = yinyang.points(5000, 42), yinyang.points(1000, 40)
     assert (np.bincount(labels).tolist(), np.bincount(test[1]).tolist()) == ([1681, 1702, 1617], [350, 316, 334])
-    options = {"learning_rate_init": 0.01, "batch_size": 20, "max_iter": 300, "n_iter_no_change": np.inf}
-    scores = [fnn.MLPClassifier(30, random_state=seed, **options).fit(train, labels).score(*test) for seed in range(5)]
+    scores = [yinyang.dense_model(seed).fit(train, labels).score(*test) for seed in range(5)]
     assert np.median(scores) >= 0.96
 
 

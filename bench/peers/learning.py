@@ -17,16 +17,16 @@ def arguments():
         return json.loads(sys.argv[2]), data["X"], data["y"]
 
 
-def median_seconds(work):
-    """After one call to warm up: three calls, or more if they fit in half a second."""
+def median_seconds(work, least):
+    """After one call to warm up: so many calls, or more if they fit in a third of a second."""
     work()
     times = []
-    while len(times) < 3 or sum(times) < 0.5:
+    while len(times) < least or sum(times) < 1 / 3:
         began = time.perf_counter()
         work()
         times.append(time.perf_counter() - began)
     return statistics.median(times)
 
 
-def report(works):
-    print(json.dumps([{"peer": name, "seconds": median_seconds(work)} for name, work in works.items()]))
+def report(works, least=1):
+    print(json.dumps([{"peer": name, "seconds": median_seconds(work, least)} for name, work in works.items()]))

@@ -8,6 +8,6 @@ import learning
 
 task, X, y = learning.arguments()
 model = MLPClassifier(task["sizes"][1:-1], task["activation"], batch_size=task["batch"] or "auto")
-model.partial_fit(X, y, classes=np.arange(task["sizes"][-1]))
+model.partial_fit(X[:1000], y[:1000], classes=np.arange(task["sizes"][-1]))
 work = (lambda: model.partial_fit(X, y)) if task["batch"] else lambda: model.predict(X)
 learning.report({f"scikit-learn {sklearn.__version__}": work})

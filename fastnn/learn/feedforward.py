@@ -12,14 +12,16 @@ from fastnn_kernels.layers import direct, feedforward
 from fastnn_kernels.layers.strips import PANEL
 from fastnn_kernels.layers.structures import BLOCK
 
+from .. import machine, team
 from .backprop.job import ACTIVATIONS, COEFS, Data, Job, Parameters
 from .backprop.passes import PRODUCT_SECONDS, Passes, Rows, new_product, unit_lanes
 
 _ROWS_IN_PIECE = 288
 _ROW_SECONDS = 2e-8
-_DIRECT_ROWS = 160
+_DIRECT_ROWS = 500
 _DIRECT_PRODUCTS = 4_000_000
 """Up to so many rows or products, the weights are used as they lie."""
+_ROWS_IN_SHARE, _PRODUCTS_IN_SHARE = 4, 20_000_000
 _own = threading.local()
 
 
@@ -60,17 +62,27 @@ class FeedforwardPasses(Passes):
 def propagate(X: Any, parameters: Parameters, activation: str, out_activation: str, threads: int | None) -> np.ndarray:
     """The last layer's outputs, for contiguous or CSR rows and in their precision."""
     (coefs, intercepts), real, count = parameters, X.dtype, X.shape[0]
-    is_few = count <= _DIRECT_ROWS or count * sum(coef.size for coef in coefs) <= _DIRECT_PRODUCTS
-    if not (is_few and isinstance(X, np.ndarray)):
+    products = count * sum(coef.size for coef in coefs)
+    if not isinstance(X, np.ndarray) or (count > _DIRECT_ROWS and products > _DIRECT_PRODUCTS):
         data = Data(X, count, X.shape[1], real)
         return FeedforwardPasses(parameters, data, Job(out_activation, threads), activation).predict()
-    products, rows = vars(_own), X
-    product = products.get(real.char) or products.setdefault(real.char, new_product(real))
-    for k, coef in enumerate(coefs):
-        lanes, kind = unit_lanes(coef.shape[1], real), activation if k < len(coefs) - 1 else out_activation
-        source, rows = rows, np.empty((count, lanes.size), real)
-        coef, intercept = np.ascontiguousarray(coef, real), np.ascontiguousarray(intercepts[k], real)
+    kinds = [activation] * (len(coefs) - 1) + [out_activation]
+    plain = [[np.ascontiguousarray(array, real) for array in group] for group in (coefs, intercepts)]
+    layers = list(zip(*plain, kinds, strict=True))
+    if (worthwhile := min(count // _ROWS_IN_SHARE, products // _PRODUCTS_IN_SHARE)) < 2:
+        return _apply(layers, X)
+    shares = min(worthwhile, machine.thread_count(threads))
+    parts = [X[count * k // shares : count * (k + 1) // shares] for k in range(shares)]
+    return np.concatenate(team.side_by_side(lambda k: _apply(layers, parts[k]), shares))
+
+
+def _apply(layers: list[tuple[np.ndarray, np.ndarray, str]], X: np.ndarray) -> np.ndarray:
+    real, kept, rows = X.dtype, vars(_own), X
+    product = kept.get(real.char) or kept.setdefault(real.char, new_product(real))
+    for coef, intercept, kind in layers:
+        lanes = unit_lanes(intercept.size, real)
+        source, rows = rows, np.empty((len(X), lanes.size), real)
         edge = np.empty(len(coef) * CACHE_LINE // real.itemsize + lanes.size, real)
         if not direct.apply_layer(product, source, coef, intercept, ACTIVATIONS[kind], lanes, edge, rows):
             assert_all_finite(X, input_name="X")
-    return rows[:, : coef.shape[1]]
+    return rows[:, : intercept.size]
