@@ -19,8 +19,6 @@ MOST_THREADS = 512
 GAVE_UP = 2**62
 """Added to the count of arrivals by a block that has waited in vain, which lets all later meetings pass."""
 _PATIENCE = 2**28
-_IN_FLIGHT = 3
-"""The terms whose loads a thread waits for together."""
 
 response, slope, loss_and_delta = map(on_scalars, (units.response, units.slope, units.loss_and_delta))
 rule_of, mean_gradient, adam_step, momentum_step = map(
@@ -105,14 +103,14 @@ def _sum_patch(values: Any, order: Any, shared: Any, task: Any, step: Step, rows
     for i in range(PATCH):
         for j in range(PATCH):
             sums[i, j] = 0
-    k, slices, terms = thread >> group_bits, cuda.blockDim.x >> group_bits, cuda.local.array(_IN_FLIGHT, np.int64)
+    k, slices = thread >> group_bits, cuda.blockDim.x >> group_bits
     depth = step.samples if task["depth"] == BATCH else task["depth"]
-    while k + (_IN_FLIGHT - 1) * slices < depth:
-        for each in range(_IN_FLIGHT):
-            terms[each] = _term(order, task, step, k + each * slices)
-        for each in range(_IN_FLIGHT):
-            _add_term(sums, lines, terms[each], columns, (k + each * slices) * stride)
-        k += _IN_FLIGHT * slices
+    while k + 2 * slices < depth:  # three terms at a time, so that their loads are waited for together
+        second, third = _term(order, task, step, k + slices), _term(order, task, step, k + 2 * slices)
+        _add_term(sums, lines, _term(order, task, step, k), columns, k * stride)
+        _add_term(sums, lines, second, columns, (k + slices) * stride)
+        _add_term(sums, lines, third, columns, (k + 2 * slices) * stride)
+        k += 3 * slices
     while k < depth:
         _add_term(sums, lines, _term(order, task, step, k), columns, k * stride)
         k += slices
