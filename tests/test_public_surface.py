@@ -10,10 +10,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastnn as fnn
 from fastnn.model.definition import Model
+from fastnn.model.description import checksum
 from fastnn.model.handles import Connection, Drive, Recorder
 from fastnn.model.population import Population
 from fastnn.store.run import Trials
@@ -243,6 +245,11 @@ def test_a_function_of_distance_may_not_draw(part):
     given = {"profile": np.ones_like, "weight": 1, "delay": 1, part: lambda d: random.random(d.shape)}
     with pytest.raises(ValueError, match=f"{part} gives other values each time"):
         net.connect(net["cells"], net["cells"], fnn.Distance(given.pop("profile")), fnn.Delta(), **given)
+
+
+def test_ranks_can_tell_one_pandas_column_from_another():
+    assert checksum({"v": pd.Series([1.0, 2.0])}) == checksum({"v": np.array([1.0, 2.0])})
+    assert checksum({"v": pd.Series([1.0, 2.0])}) != checksum({"v": pd.Series([1.0, 3.0])})
 
 
 def test_the_ported_example_gives_brian2s_result():

@@ -76,6 +76,8 @@ def _plain(value: Any) -> Any:
         return {"class": "SpikeTrains", "values": {key: getattr(value, key) for key in _TRAIN_FIELDS}}
     if isinstance(value, Pairs):  # a Matrix has handed its entries on as the weight
         return {"class": "Pairs", "values": {"source": value.source, "target": value.target}}
+    if hasattr(value, "__array__") and not callable(value):  # such as a pandas column given to `sim.set`
+        return np.asarray(value)
     if not isinstance(value, Model | Rule | Distribution):
         return {"code": getattr(value, "__name__", type(value).__name__)}
     name = type(value).__name__
