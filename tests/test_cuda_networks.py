@@ -162,15 +162,19 @@ def test_a_burst_that_outgrows_the_ring_loses_nothing(several_blocks):
 
 
 def test_poisson_input_is_the_same_stream_at_any_rate():
-    net = fnn.Network(seed=3, dtype="float64")
+    net = fnn.Network(seed=3, dtype="float32")  # tables of rates are float64 even so, and those of currents are not
     counter = net.add("counter", COUNTER, 40)
     rates = [*np.geomspace(100, 5e6, 24), *np.linspace(2.5e5, 3.3e5, 12)]
     net.drive(counter[:36], fnn.PoissonDrive(rates, fnn.Delta(), weight=1))
     net.drive(counter[20:], fnn.PoissonDrive(7000, fnn.Delta(), weight=1), start=0.2, stop=1)
+    net.drive(counter[:9], fnn.PoissonDrive([5000, 0, 20_000], fnn.Delta(), weight=1, every=2), start=0.5)
+    net.drive(counter[39], fnn.Current([2000, 0, -4000], every=1.5))
+    net.record(net.add("tabled", fnn.PoissonSource([4000, 0, 9000], every=3), 2))
     net.record(counter, "v")
     ours, expected = on_both(net, run_for(10))
     assert expected["counter.v"].max() > 45_000
-    assert_close(ours, expected, 1e-13)
+    assert expected["0.tabled.ids"].size
+    assert_close(ours, expected, 1e-6)
 
 
 def test_changes_between_runs_trials_and_stores(tmp_path, monkeypatch):

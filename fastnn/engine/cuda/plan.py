@@ -92,7 +92,7 @@ class Plan:
 
     def _add_stages(self, part: Part) -> None:
         sim, dtype = self.simulation, self._site.dtype
-        lists: dict[str, list[Any]] = {name: [] for name in (*_LISTS.values(), "probes")}
+        lists: dict[str, list[Any]] = {name: [] for name in (*_LISTS.values(), "probes", "rate_feeds")}
         cohorts = {plan.first_slot: plan for plan in self._site.layout.cohorts}
         groups = {
             slot: Group(dtype, shape=NO_UPDATE, first_slot=slot, size=plan.size) for slot, plan in cohorts.items()
@@ -110,7 +110,10 @@ class Plan:
                 self._used.add("replay")
             elif function is probes.sample and bundle.wrap < 0:
                 lists["probes"].append(bundle)
+            elif function is spans.feed_values and bundle.real == np.float64:
+                lists["rate_feeds"].append(bundle)
             elif function in _LISTS:
+                assert bundle.real == dtype, "the kernel would read its arrays as the network's reals"
                 lists[_LISTS[function]].append(self._wrapped(bundle))
             elif function is not listen:
                 devices.refuse(function.__name__)

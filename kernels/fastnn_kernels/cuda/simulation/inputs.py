@@ -82,14 +82,14 @@ def _events(mean: float, share: float) -> int:
 
 
 @device_function
-def feed_values(sim: Simulation, step: int) -> bool:
+def feed_values(feeds: Any, start: int, step: int) -> bool:
     """Return whether any were due. The first step of a launch makes up for what the host's copies have missed."""
     has_fed = False
-    for index in range(len(sim.feeds)):
-        feed = sim.feeds[index]
+    for index in range(len(feeds)):
+        feed = feeds[index]
         elapsed = step - 1 - feed.start
         first = elapsed // feed.every * feed.width
-        if elapsed >= 0 and (step == sim.start + 1 or (elapsed % feed.every == 0 and first <= feed.table.size)):
+        if elapsed >= 0 and (step == start + 1 or (elapsed % feed.every == 0 and first <= feed.table.size)):
             has_fed = True
             for k in own(feed.entries.size):
                 if first < feed.table.size:

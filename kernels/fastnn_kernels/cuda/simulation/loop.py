@@ -65,7 +65,8 @@ def stepping(
 
     It takes the bundles' words and any real, and stops early if the spikes of another step might not fit in flight.
     """
-    feeds, publishes, convolves, probes = (name in used for name in ("feeds", "publishers", "convolutions", "probes"))
+    feeds = "feeds" in used or "rate_feeds" in used
+    publishes, convolves, probes = (name in used for name in ("publishers", "convolutions", "probes"))
     replays, has_sources, learns = (name in used for name in ("replay", "sources", "learning"))
     learn, catch_up = following(on_pre, on_post)
     deliver = delivering("transmitter" in used, learns, learn)
@@ -111,7 +112,8 @@ def stepping(
             if cuda.grid(1) == 0:
                 ends[step & (ends.size - 1)] = fired
             step += 1
-            if (feeds and feed_values(sim, step)) or publishes:
+            has_fed = feeds and feed_values(sim.feeds, sim.start, step) | feed_values(sim.rate_feeds, sim.start, step)
+            if has_fed or publishes:
                 _meet()
             events += deliver(sim, queue, first, last, step)
             add_inputs(sim, step)

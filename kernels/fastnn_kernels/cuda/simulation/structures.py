@@ -1,6 +1,6 @@
 """What the kernel works on, beside the CPU's bundles for one part. With one part, a neuron's column is its slot."""
 
-from ...bundle import Bundle, Int64s, Reals
+from ...bundle import Bundle, Float64s, Int64s, Reals
 from ...cohort import Cohort
 from ...currents import Injection
 from ...drives import PoissonInput
@@ -50,6 +50,12 @@ class Pathway(Bundle):
     drifts: int
 
 
+class RateFeed(Bundle):
+    """How a feed of float64 is read, as one of rates is in any network."""
+
+    __annotations__ = Feed.fields | {"table": Float64s, "values": Float64s}
+
+
 class Gathering(Bundle):
     inflow: Inflow
     first_rows: Int64s
@@ -93,6 +99,7 @@ class Simulation(Bundle):
     """One for each block of slots."""
     replay: Replay
     feeds: list[Feed]
+    rate_feeds: list[RateFeed]
     poisson_inputs: list[PoissonInput]
     currents: list[Injection]
     normal_noises: list[Spans]
