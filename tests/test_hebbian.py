@@ -105,6 +105,8 @@ def test_an_own_rule_is_saved_as_data_and_goes_on_learning(tmp_path):
     fnn.save(model, tmp_path / "rule.h5")
     loaded = fnn.load(tmp_path / "rule.h5")
     assert model.rule is odd_rule
+    with pytest.raises(TypeError, match="a file cannot keep"):
+        fnn.save(fnn.Hebbian(odd_rule), tmp_path / "unfitted.h5")
     assert loaded.rule(0.3, 2.0, -1.0) == pytest.approx(odd_rule(0.3, 2.0, -1.0))
     assert loaded.partial_fit(X).components_ == pytest.approx(model.partial_fit(X).components_, rel=1e-12)
 

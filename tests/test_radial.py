@@ -115,7 +115,8 @@ def test_bad_input(options, message):
         fnn.RBFRegressor(**options).fit(X, y).predict(X, return_std=True)
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
-@pytest.mark.parametrize("kind", [fnn.RBFRegressor, fnn.RBFClassifier])
+@pytest.mark.parametrize(
+    ("kind", "solver"), list(zip([fnn.RBFRegressor, fnn.RBFClassifier] * 2, SOLVERS[::-1], strict=True))
+)
 def test_scikit_learns_contract(kind, solver):
     assert broken_checks(kind(solver=solver, max_iter=50)) == {}

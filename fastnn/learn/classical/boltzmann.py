@@ -96,10 +96,8 @@ class BoltzmannMachine(Classical):
         means[:visible] = (X.sum(axis=0, dtype=DOUBLE) + 0.5) / (len(X) + 1)
         biases = logit(means) - weights @ means
         # The clamped chains come first, and the free ones after them.
-        states, held = (
-            random.integers(2, size=(2 * chains, units)).astype(SINGLE),
-            np.zeros((2 * chains, units), SINGLE),
-        )
+        states = random.integers(2, size=(2 * chains, units)).astype(SINGLE)
+        held = np.zeros_like(states)
         held[:chains, :visible] = 1
         warm, losses = np.ones(steps), []
         with self._progress(epochs, "epochs") as progress:
@@ -126,10 +124,8 @@ class BoltzmannMachine(Classical):
         held: np.ndarray,
     ) -> None:
         """Change the states in place."""
-        layer, coldness = (
-            (weights.astype(SINGLE), biases.astype(SINGLE)),
-            (1 / np.maximum(temperatures, _COLDEST)).astype(SINGLE),
-        )
+        layer = weights.astype(SINGLE), biases.astype(SINGLE)
+        coldness = (1 / np.maximum(temperatures, _COLDEST)).astype(SINGLE)
         seconds = layer[0].nbytes * PRODUCT_SECONDS + len(biases) * _UNIT_SECONDS
 
         def run(start: int, stop: int) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -109,13 +109,16 @@ class Classical(BaseEstimator):
         """`max_iter`, where None gives few samples many epochs."""
         return max(least, _LEAST_TURNS // samples) if self.max_iter is None else self._count("max_iter")
 
+    def _is_auto(self, option: str, otherwise: str) -> bool:
+        """Whether an option is "auto". Any other text is refused."""
+        value, what = self._named(option)
+        return isinstance(value, str) and checks.one_of(value, ("auto",), f"{what} (or {otherwise})") == "auto"
+
     def _rate(self) -> float | None:
         """`learning_rate_init`, or None if it is left to the data."""
-        rate, what = self._named("learning_rate_init")
-        if isinstance(rate, str):
-            checks.one_of(rate, ("auto",), f"{what} (or a number)")
+        if self._is_auto("learning_rate_init", "a number"):
             return None
-        return checks.number(rate, what, checks.POSITIVE)
+        return checks.number(*self._named("learning_rate_init"), checks.POSITIVE)
 
     def _diverged(self, advice: str = "Lower the learning rate") -> DivergenceError:
         rate = f"learning_rate_init={self.learning_rate_init}"
@@ -158,3 +161,19 @@ class Classical(BaseEstimator):
         X = self._table(X, is_new)
         self._values.check(X, self._call(name), self._threads())
         return X
+
+
+class Encoding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classical):
+    """A layer that transforms data, with a row of `components_` for each unit."""
+
+    _fitted = "components_"
+    components_: np.ndarray
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)

@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.cluster import kmeans_plusplus
 from sklearn.utils import check_array
 
@@ -18,7 +17,7 @@ from ..maps.algebra import spaced
 from ..maps.rows import chunks
 from ..maps.search import winners
 from . import own_rule
-from .estimator import DOUBLE, Classical, all_or_nothing, real_for
+from .estimator import DOUBLE, Encoding, all_or_nothing, real_for
 from .layout import CALL_SECONDS, padded, round_up, samples_of, strip_width
 from .storable import Storable, leave_stand_in
 from .whitening import mean_of, whitened, whitening
@@ -36,7 +35,7 @@ _ROW_SECONDS, _WEIGHT_SECONDS = 3e-8, 2e-10
 
 
 @dataclass(eq=False, repr=False)
-class Hebbian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classical):
+class Hebbian(Encoding):
     """Units y = W x whose weights change after each sample, by the rate c times one of these.
 
     rule:
@@ -75,17 +74,6 @@ class Hebbian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classical):
     threads: int | None = None
     progress: bool | None = None
 
-    _fitted = "components_"
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
-
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train from new weights."""
@@ -102,11 +90,9 @@ class Hebbian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classical):
         return self._train(X, 1)
 
     def _rule(self) -> int:
-        return (
-            OWN
-            if callable(self.rule)
-            else _RULES[checks.one_of(self.rule, tuple(_RULES), "Hebbian: rule (or a function)")]
-        )
+        if callable(self.rule):
+            return OWN
+        return _RULES[checks.one_of(self.rule, tuple(_RULES), "Hebbian: rule (or a function)")]
 
     def _activation(self) -> str:
         allowed = ("auto", "identity") if self._rule() == NONLINEAR else ("auto", *HIDDEN_ACTIVATIONS, "winner")
@@ -114,7 +100,7 @@ class Hebbian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classical):
         return name if name != "auto" else "winner" if self._rule() == INSTAR else "identity"
 
     def _centers(self) -> bool:
-        if isinstance(self.center, str) and checks.one_of(self.center, ("auto",), "Hebbian: center (or True or False)"):
+        if self._is_auto("center", "True or False"):
             return self._rule() in (OJA, SANGER, NONLINEAR)
         return checks.flag(*self._named("center"))
 
@@ -240,6 +226,5 @@ class Hebbian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classical):
             raise ValueError(f"Hebbian: inverse_transform needs activation='identity' or 'winner', not {activation!r}.")
         if outputs.shape[1] != len(self.components_):
             raise ValueError(f"Hebbian: X has {outputs.shape[1]} outputs; it must have {len(self.components_)}.")
-        return (
-            outputs @ (self.components_ if activation == "winner" else np.linalg.pinv(self.components_).T) + self.mean_
-        )
+        decoder = self.components_ if activation == "winner" else np.linalg.pinv(self.components_).T
+        return outputs @ decoder + self.mean_

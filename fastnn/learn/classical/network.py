@@ -84,9 +84,8 @@ class Network:
             is_finite = run_rows(self._layout, self._weights, X, out, np.empty(2 * self._widest))
         else:
             out = np.empty((*shape[:-1], sizes[-1]), self._output_type)
-            is_finite = (
-                self._run(self._weights, X, out) if X.size <= self._brief_values else self._run_in_pieces(X, out)
-            )
+            is_brief = X.size <= self._brief_values
+            is_finite = self._run(self._weights, X, out) if is_brief else self._run_in_pieces(X, out)
         if not is_finite:
             REAL.check(X, f"{self._name}: X")
         return out

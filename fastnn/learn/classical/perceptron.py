@@ -170,11 +170,8 @@ class Perceptron(ClassifierMixin, Supervised):
         tol = -1.0 if self.tol is None else checks.number(*self._named("tol"), checks.NON_NEGATIVE)
         samples = samples_of(X, shuffles, self._order_key, self.n_iter_)
         learner = Learner(real, samples=samples, targets=targets, rule=rule, weights=weights, units=len(weights))
-        learner.changes, learner.batch, learner.bias_input = (
-            np.empty(batch * len(weights), real),
-            batch,
-            float(has_bias),
-        )
+        learner.changes = np.empty(batch * len(weights), real)
+        learner.batch, learner.bias_input = batch, float(has_bias)
         learner.rate, learner.still = rate or 1.0, tol
         if rule != ERROR_CORRECTION:
             squares = np.einsum("ij,ij->i", X, X) + has_bias

@@ -110,9 +110,8 @@ class PerturbationLearner(Classical):
             raise ValueError(
                 f"{_NAME}: n_trials={trials} must be even, as trials come in opposite pairs; use {trials + 1}."
             )
-        size, rate = (
-            checks.number(*self._named(name), checks.POSITIVE) for name in ("perturbation", "learning_rate_init")
-        )
+        size = checks.number(*self._named("perturbation"), checks.POSITIVE)
+        rate = checks.number(*self._named("learning_rate_init"), checks.POSITIVE)
         shrink = checks.number(*self._named("shrink"), SHARE)
         target = math.inf if self.target_score is None else checks.number(*self._named("target_score"))
         self._require_memory(24 * trials * weight_count(sizes), f"n_trials={trials}", "Use fewer, or smaller layers.")

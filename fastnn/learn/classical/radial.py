@@ -63,40 +63,43 @@ class _Radial(Supervised):
     @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
         """Place the centres, and learn the output weights."""
-        solver, has_intercept = (
-            checks.one_of(self.solver, SOLVERS, self._call("solver")),
-            checks.flag(*self._named("fit_intercept")),
-        )
+        solver = checks.one_of(self.solver, SOLVERS, self._call("solver"))
+        has_intercept = checks.flag(*self._named("fit_intercept"))
         X = np.ascontiguousarray(self._rows(X, is_new=True), DOUBLE)
         targets, self.n_iter_ = self._targets(y, len(X)), 1
         for name in ("covariance_", "weight_precision_", "noise_precision_", "support_", "loss_curve_"):
             self.__dict__.pop(name, None)
         if solver == "support-vector":
             self._keep_support_vectors(X, targets, has_intercept)
-            return self
-        self.centres_ = self._place(X)
-        count = len(self.centres_)
-        self.width_ = self._given_width(count) if not self._has_auto_width() else self._spacing(X)
-        is_exact = solver == "least-squares" and checks.number(*self._named("alpha"), checks.NON_NEGATIVE) == 0
-        if solver == "delta" or is_exact:
-            self._require_memory(16 * len(X) * count, f"solver={solver!r}", "Use 'least-squares', with alpha above 0.")
-            responses = self._respond(X, *_NO_OUTPUTS)
-            means, target_means = responses.mean(axis=0) * has_intercept, targets.mean(axis=0) * has_intercept
-            responses -= means
-            self.coef_ = (
-                self._descend(responses, targets - target_means)
-                if solver == "delta"
-                else np.linalg.lstsq(responses, targets - target_means)[0].T
-            )
         else:
-            self._require_memory(48 * count**2, f"a network of {count:,} centres", "Use fewer.")
-            pieces = (np.hstack([self._respond(X[part], *_NO_OUTPUTS), targets[part]]) for part in chunks(X, count))
-            moments = Moments(pieces, count, has_intercept)
-            means, target_means = moments.input_means, moments.target_means
-            self.coef_ = self._infer(moments, has_intercept) if solver == "bayesian" else moments.ridge(self.alpha)
-        self.coef_ = np.ascontiguousarray(self.coef_)
-        self.intercept_ = target_means - self.coef_ @ means
+            self.centres_ = self._place(X)
+            is_auto = self._is_auto("width", "numbers")
+            self.width_ = self._spacing(X) if is_auto else self._given_width(len(self.centres_))
+            is_exact = solver == "least-squares" and checks.number(*self._named("alpha"), checks.NON_NEGATIVE) == 0
+            solve = self._solve_whole if solver == "delta" or is_exact else self._solve_in_pieces
+            coef, means, target_means = solve(X, targets, has_intercept)
+            self.coef_, self.intercept_ = np.ascontiguousarray(coef), target_means - coef @ means
         return self
+
+    def _solve_whole(self, X: np.ndarray, targets: np.ndarray, has_intercept: bool) -> tuple[np.ndarray, ...]:
+        """The weights, and the responses and targets about which they were fitted."""
+        size = 16 * len(X) * len(self.centres_)
+        self._require_memory(size, f"solver={self.solver!r}", "Use 'least-squares', with alpha above 0.")
+        responses = self._respond(X, *_NO_OUTPUTS)
+        means, target_means = responses.mean(axis=0) * has_intercept, targets.mean(axis=0) * has_intercept
+        responses -= means
+        if self.solver == "delta":
+            return self._descend(responses, targets - target_means), means, target_means
+        return np.linalg.lstsq(responses, targets - target_means)[0].T, means, target_means
+
+    def _solve_in_pieces(self, X: np.ndarray, targets: np.ndarray, has_intercept: bool) -> tuple[np.ndarray, ...]:
+        """The same from sums of products, which are quicker but too blurred to interpolate exactly."""
+        count = len(self.centres_)
+        self._require_memory(48 * count**2, f"a network of {count:,} centres", "Use fewer.")
+        pieces = (np.hstack([self._respond(X[part], *_NO_OUTPUTS), targets[part]]) for part in chunks(X, count))
+        moments = Moments(pieces, count, has_intercept)
+        coef = self._infer(moments, has_intercept) if self.solver == "bayesian" else moments.ridge(self.alpha)
+        return coef, moments.input_means, moments.target_means
 
     def _place(self, X: np.ndarray) -> np.ndarray:
         given, what = self._named("centres")
@@ -109,9 +112,8 @@ class _Radial(Supervised):
                 raise ValueError(f"{what} has shape {centres.shape}; it must be (centres, {X.shape[1]}).")
             return centres.reshape(-1, X.shape[1]).copy()
         kind, seed = checks.one_of(given, ("k-means", "som"), f"{what} (or a SOM, or an array)"), self._key() % 2**32
-        wanted = (
-            min(_MOST_CENTRES, math.ceil(3 * math.sqrt(len(X)))) if self.n_centres is None else self._count("n_centres")
-        )
+        usual = min(_MOST_CENTRES, math.ceil(3 * math.sqrt(len(X))))
+        wanted = usual if self.n_centres is None else self._count("n_centres")
         count, threads = min(wanted, len(X)), self._threads()
         if kind == "som":
             som = SOM((rows := math.isqrt(count), count // rows), random_state=seed, threads=threads)
@@ -119,11 +121,6 @@ class _Radial(Supervised):
             seeds = kmeans_plusplus(spaced(X, _SEEDING_ROWS * count), count, random_state=seed, n_local_trials=2)[0]
             som = SOM(count, neighbourhood=None, init=seeds[None], max_iter=_K_MEANS_EPOCHS, threads=threads)
         return np.unique(som.fit(X).weights_.reshape(-1, X.shape[1]), axis=0).astype(DOUBLE)
-
-    def _has_auto_width(self) -> bool:
-        return isinstance(self.width, str) and bool(
-            checks.one_of(self.width, ("auto",), self._call("width (or numbers)"))
-        )
 
     def _given_width(self, count: int | None) -> float | np.ndarray:
         widths = checks.floats(*self._named("width"), checks.POSITIVE)
@@ -140,10 +137,8 @@ class _Radial(Supervised):
     def _descend(self, responses: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Overlapping units leave directions that no gradient rule settles, so it runs for all its epochs."""
         options = {"learning_rate_init": self._rate() or "auto", "max_iter": self._epochs(len(targets), 100)}
-        layer = Perceptron(
-            "delta", targets="values", tol=None, whiten=False, fit_intercept=False, random_state=self._key()
-        )
-        layer.set_params(**options).fit(responses, targets)
+        layer = Perceptron("delta", targets="values", tol=None, whiten=False, fit_intercept=False)
+        layer.set_params(random_state=self._key(), **options).fit(responses, targets)
         self.loss_curve_, self.n_iter_ = layer.loss_curve_, layer.n_iter_
         return layer.coef_
 
@@ -166,7 +161,7 @@ class _Radial(Supervised):
             raise ValueError(
                 f"{self._call('solver')}='support-vector' always has an intercept; leave out fit_intercept."
             )
-        self.width_ = _spread(X) if self._has_auto_width() else self._given_width(None)
+        self.width_ = _spread(X) if self._is_auto("width", "numbers") else self._given_width(None)
         options = {"C": checks.number(*self._named("C"), checks.POSITIVE), "gamma": 0.5 / self.width_**2}
         coef, self.intercept_ = np.zeros(targets.T.shape), targets[0].copy()
         for output in np.flatnonzero(np.ptp(targets, axis=0)):  # a constant output is its intercept

@@ -4,7 +4,6 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_array
 
 from fastnn_kernels.barrier import make_barrier
@@ -16,7 +15,7 @@ from ... import checks, machine, team
 from ...interrupts import DeferredInterrupt
 from ..feedforward import propagate
 from ..maps.rows import chunks
-from .estimator import DOUBLE, UNIT_RANGE, Classical, all_or_nothing, real_for
+from .estimator import DOUBLE, UNIT_RANGE, Encoding, all_or_nothing, real_for
 from .layout import CALL_SECONDS, PRODUCT_SECONDS, padded, round_up, samples_of, strip_width, workspace
 
 _FIRST_WEIGHT = 0.01
@@ -28,7 +27,7 @@ _LEAST_SHARE_SECONDS = 1.5e-5
 
 
 @dataclass(eq=False, repr=False)
-class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classical):
+class RBM(Encoding):
     """Binary visible and hidden units, with weights only between the two layers. Data are probabilities in [0, 1].
 
     n_components: the hidden units.
@@ -51,17 +50,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classical):
     threads: int | None = None
     progress: bool | None = None
 
-    _fitted = "components_"
     _values = UNIT_RANGE
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -5,7 +5,7 @@ from typing import Any
 
 
 class _Given(dict[str, Any]):
-    """A file takes it as a dict, which holds only the object's stand-in."""
+    """A file takes it as a dict, which holds only the object's stand-in. Until there is one, saving is refused."""
 
     value: Any
 
@@ -31,10 +31,10 @@ class Storable:
         return value.value if isinstance(value, _Given) else value
 
     def __set__(self, model: Any, value: Any) -> None:
-        vars(model)[self._name] = _wrapped(value, unfitted=True) if self._is_object(value) else value
+        vars(model)[self._name] = _wrapped(value, given=value) if self._is_object(value) else value
 
 
-def _wrapped(value: Any, **data: Any) -> _Given:
+def _wrapped(value: Any, /, **data: Any) -> _Given:
     given = _Given(data)
     given.value = value
     return given

@@ -80,13 +80,8 @@ def _add_row(weights: Reals, at: int, values: Reals, row: int, features: int, ch
 @inner
 def _take_turns(learner: Learner, start: int, stop: int, is_batched: bool) -> None:
     """Unless `is_batched` each change is made at once."""
-    samples, weights, units, rule, targets = (
-        learner.samples,
-        learner.weights,
-        learner.units,
-        learner.rule,
-        learner.targets,
-    )
+    samples, weights, targets = learner.samples, learner.weights, learner.targets
+    units, rule = learner.units, learner.rule
     values, order, features, changes = samples.values, samples.order, samples.features, learner.changes
     stride, rate, bias_input, loss = weights.size // units, learner.rate / learner.batch, learner.bias_input, 0.0
     bias = stride - strip_width(weights)

@@ -71,10 +71,8 @@ def _words(trainer: Trainer, side: Side, row: int, unit: int, phase: int) -> Any
 def _go_up(trainer: Trainer, space: Workspace, thread: int, position: int, rows: int, step: int) -> None:
     visible, hidden, drawn, stride = trainer.visible, trainer.hidden, trainer.drawn, trainer.hidden.stride
     (first, count), base, sums = _own(trainer, hidden, thread), rows if step else 0, hidden.rows
-    out, left = (
-        table(sums, base * stride + first, stride),
-        by_rows(space, visible.rows, base * visible.stride, visible.stride),
-    )
+    out = table(sums, base * stride + first, stride)
+    left = by_rows(space, visible.rows, base * visible.stride, visible.stride)
     shape, rate = (rows, visible.units, strips_for(sums, count)), (-trainer.rate if step else trainer.rate) / rows
     multiply(space.product, out, table(hidden.biases, first, 0), left, table(trainer.weights, first, stride), shape)
     for row in range(rows):
@@ -102,10 +100,8 @@ def _turn_strips(source: View, target: View, rows: int, columns: int) -> None:
 def _go_down(trainer: Trainer, space: Workspace, thread: int, position: int, rows: int, step: int) -> None:
     visible, hidden, lanes, stride = trainer.visible, trainer.hidden, trainer.lanes, trainer.visible.stride
     (first, count), values = _own(trainer, visible, thread), visible.rows
-    sums, left = (
-        table(visible.lines, first * lanes, lanes),
-        by_rows(space, trainer.weights, first * hidden.stride, hidden.stride),
-    )
+    sums = table(visible.lines, first * lanes, lanes)
+    left = by_rows(space, trainer.weights, first * hidden.stride, hidden.stride)
     weigh(space, sums, left, table(hidden.lines, 0, lanes), (count, hidden.units, strips_for(values, rows)))
     _turn_strips(sums, table(values, rows * stride + first, stride), count, rows)
     for unit in range(first, first + count, CHUNK):
