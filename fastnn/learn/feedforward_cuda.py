@@ -34,10 +34,8 @@ class DeviceLearner:
             devices.refuse("A sparse X")
         assert_all_finite(data.inputs, input_name="X")
         self._like, self._job, self._real = parameters, job, data.real
-        self._batch, self.optimisers = (
-            min(job.batch or data.samples, data.samples),
-            [passes.new_optimiser(data.real, job)],
-        )
+        self._batch = min(job.batch or data.samples, data.samples)
+        self.optimisers = [passes.new_optimiser(data.real, job)]
         self._size = sum(array.size for group in parameters for array in group)
         self._has_labels, self._mask = data.labels is not None, job.flat_mask(parameters)
 
@@ -85,19 +83,16 @@ class DeviceLearner:
         sources, one = [self._room_for(data.inputs), *outputs], self._room_for(np.ones(1))
 
         for k, (inputs, units) in enumerate(shapes):
-            left, unit = (
-                (sources[k], inputs, 1, tasks.PICKS_ROWS * (k == 0)),
-                kind if k < last else ACTIVATIONS["identity"],
-            )
+            left = sources[k], inputs, 1, tasks.PICKS_ROWS * (k == 0)
+            unit = kind if k < last else ACTIVATIONS["identity"]
             yield Task(tasks.FORWARD, BATCH, units, inputs, *left, coefs[k], outputs[k], intercepts[k], unit)
         targets = self._room_for(data.labels if self._has_labels else data.targets)
         rest = deltas[last], self._room_for(data.sample_weight), ACTIVATIONS[self._job.out_activation]
         yield Task(tasks.SCORE, BATCH, shapes[last][1], 1, outputs[last], 0, 0, tasks.NO_PICKS, targets, *rest)
         for k in range(last, 0, -1):
             (inputs, units), left = shapes[k], (deltas[k], shapes[k][1], 1, tasks.NO_PICKS)
-            yield Task(
-                tasks.BACKWARD, BATCH, inputs, units, *left, self._transposed[k], deltas[k - 1], sources[k], kind
-            )
+            right = self._transposed[k]
+            yield Task(tasks.BACKWARD, BATCH, inputs, units, *left, right, deltas[k - 1], sources[k], kind)
         for k, (inputs, units) in enumerate(shapes):
             left = sources[k], 1, inputs, tasks.PICKS_TERMS * (k == 0)
             weights = Task(tasks.UPDATE, inputs, units, BATCH, *left, deltas[k], coefs[k], self._transposed[k])
