@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TESTS := $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test test-bounds lint bench gpu
 
@@ -7,17 +8,17 @@ demo: .venv/installed  ## Simulate a zoo network into demo.h5, and draw it in de
 	$(BIN)/fastnn run brunel --store demo.h5 --plot demo.png --window 900 1000 --overwrite
 
 test: .venv/installed-test
-	$(BIN)/pytest -q
+	$(TESTS)
 
 test-bounds: .venv/installed-test  ## The tests, with every index in every kernel checked
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q
+	NUMBA_BOUNDSCHECK=1 $(TESTS)
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/installed-test .peers/installed  ## Time fastnn beside Brian2 and NEST; choose with ONLY="cuba or brunel"
+bench: .venv/installed-test .peers/installed  ## Time fastnn beside its peers; choose with ONLY="cuba or brunel"
 	$(BIN)/pytest bench -q --full --peers .peers/bin/python --benchmark-enable --benchmark-quiet -k "$(ONLY)"
 
 gpu: export NUMBA_ENABLE_CUDASIM = 0

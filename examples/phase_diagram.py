@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 import fastnn as fnn
 
 TITLES = {"rate": "Rate (Hz)", "cv": "Irregularity (CV)", "ripple": "Swing of the population rate / its mean"}
-STATES = {"SR": (3, 2), "SI fast": (6, 3.8), "AI": (5, 2), "SI slow": (4.5, 0.9)}
+STATES = {"SR": (3, 2), "SI fast": (6, 4), "AI": (5, 2), "SI slow": (4.5, 0.9)}
 
 
 def state(g: float, eta: float, scale: float, duration: float) -> dict[str, float]:
@@ -21,13 +21,13 @@ def state(g: float, eta: float, scale: float, duration: float) -> dict[str, floa
 
 
 def figure(brief: bool = False) -> Figure:
-    g, eta = ([3, 6], [1, 2]) if brief else (np.arange(2, 8.1, 0.5), np.arange(0.7, 4.1, 0.3).round(1))
+    g, eta = ([3, 6], [1, 2]) if brief else (np.arange(2, 8.1, 0.5), np.linspace(0.9, 4.2, 12))
     size = {"scale": [0.02], "duration": [100]} if brief else {"scale": [1], "duration": [500]}
     table = fnn.sweep(state, {"eta": eta, "g": g, **size})
     fig, panels = plt.subplots(1, 3, sharey=True, figsize=(12, 3.6), layout="constrained")
     for ax, (column, title) in zip(panels, TITLES.items(), strict=True):
         values = table[column].reshape(table.shape[:2])
-        mesh = ax.pcolormesh(g, eta, values, norm=None if column == "cv" else LogNorm())
+        mesh = ax.pcolormesh(g, eta, values, norm=LogNorm() if column == "rate" else None)
         fig.colorbar(mesh, cax=ax.inset_axes((1.02, 0, 0.04, 1)))
         for name, place in STATES.items():
             ax.text(*place, name, ha="center", va="center", bbox={"color": "white", "alpha": 0.7, "pad": 1})

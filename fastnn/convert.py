@@ -16,11 +16,11 @@ from .spikes.precision import MS_PER_UNIT, in_ms
 from .spikes.trains import SpikeTrains, checked, shared_interval, spanning
 
 
-def _library(name: str, extra: str) -> Any:
+def _library(name: str) -> Any:
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(f"This needs {name}; install it with: pip install 'fastnn[{extra}]'") from error
+        raise ModuleNotFoundError(f"This needs {name}; install it with: pip install {name}") from error
 
 
 def _distinct_labels(trains: SpikeTrains, what: str) -> np.ndarray:
@@ -34,7 +34,7 @@ def _distinct_labels(trains: SpikeTrains, what: str) -> np.ndarray:
 
 def to_neo(trains: SpikeTrains) -> list[Any]:
     """A `neo.SpikeTrain` in ms for each train, with its label as its name and as the annotation `id`."""
-    neo, span = _library("neo", "neo"), {"t_start": checked(trains).start, "t_stop": trains.stop}
+    neo, span = _library("neo"), {"t_start": checked(trains).start, "t_stop": trains.stop}
     return [
         neo.SpikeTrain(times.copy(), units="ms", name=str(label), id=label, **span)
         for times, label in zip(trains, trains.labels.tolist(), strict=True)
@@ -46,7 +46,7 @@ def from_neo(source: Any) -> SpikeTrains:
 
     Labels are the annotation `id`, or else the names, or else positions: the first that all trains have.
     """
-    neo = _library("neo", "neo")
+    neo = _library("neo")
     given = source.spiketrains if isinstance(source, neo.Segment) else source
     trains = [given] if isinstance(given, neo.SpikeTrain) or not hasattr(given, "__iter__") else list(given)
     for each in trains:
@@ -75,7 +75,7 @@ def to_pandas(trains: SpikeTrains) -> Any:
 
     `train` is categorical, so that silent trains are kept, and `time_ms` has the times. `attrs` has the interval.
     """
-    pandas = _library("pandas", "pandas")
+    pandas = _library("pandas")
     labels = _distinct_labels(trains, "to_pandas")
     table = pandas.DataFrame({"train": pandas.Categorical.from_codes(trains.ids, labels), "time_ms": trains.times})
     table.attrs.update(start_ms=trains.start, stop_ms=trains.stop)
@@ -92,7 +92,7 @@ def from_pandas(
     stop: float | None = None,
 ) -> SpikeTrains:
     """Trains from a table with a row for each spike. Columns and the unit are found by name, as in `read_spikes`."""
-    pandas = _library("pandas", "pandas")
+    pandas = _library("pandas")
     checks.instance(table, pandas.DataFrame, "from_pandas: table", "a pandas.DataFrame")
     time = _column(table, time_column, words.names_time, "time_column")
     if time.isna().any() or time.dtype.kind not in "iufm":
@@ -132,7 +132,7 @@ def write_nwb(
 
     Whole-number labels become the units' ids, and others their `unit_name`. The interval becomes `obs_intervals`.
     """
-    pynwb, columns = _library("pynwb", "nwb"), _library("hdmf.common", "nwb")
+    pynwb, columns = _library("pynwb"), _library("hdmf.common")
     labels, target = _distinct_labels(trains, "write_nwb"), checks.new_file(path, overwrite)
     if not len(trains):
         raise ValueError("write_nwb: trains is empty; give at least one train.")

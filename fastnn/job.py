@@ -63,7 +63,12 @@ class Job:
 
     def _from_the_start(self, checkpoint: Path | None, stored: Run | None) -> Simulator:
         """One seed gives one result, so a run that was killed before its first checkpoint loses only time."""
-        overwrite = self.overwrite or bool(stored and not stored.finished and stored.trials.numbers == [0])
+        if stored and stored.finished and not self.overwrite:
+            raise FileExistsError(
+                f"{self.store} holds a finished run of {stored.time:g} ms, and there is no checkpoint to go on from. "
+                "Simulate into another --store, with --checkpoint FILE to keep one that a longer --duration can use."
+            )
+        overwrite = self.overwrite or bool(stored and stored.trials.numbers == [0])
         if checkpoint:
             from .store import formats
 

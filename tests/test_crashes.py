@@ -327,4 +327,6 @@ def test_the_command_resumes_only_its_own_network(tmp_path, capsys):
     assert (tmp_path / "run.h5").read_bytes() == before
     assert main([*command, "--duration", "20", "--resume"]) == 0
     assert_same_bits(contents(fnn.load(tmp_path / "run.h5")), contents(fnn.Simulator(fnn.zoo.cuba()).run(20)))
+    assert main([*command[:4], "--duration", "30", "--resume"]) == 1
+    assert "finished run of 20 ms, and there is no checkpoint" in capsys.readouterr().err
     assert main(["run", "cuba", "--resume"]) == 1

@@ -316,5 +316,5 @@ def test_pandas_tables():
 
 def test_a_missing_library_names_its_extra(trains, monkeypatch):
     monkeypatch.setitem(sys.modules, "neo", None)
-    with pytest.raises(ModuleNotFoundError, match=r"fastnn\[neo\]"):
+    with pytest.raises(ModuleNotFoundError, match="pip install neo"):
         fnn.to_neo(trains)
