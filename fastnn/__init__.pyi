@@ -23,6 +23,7 @@ from .learn.recurrent import ElmanRegressor as ElmanRegressor, JordanRegressor a
 from .learn.spiking.classifier import SpikingClassifier as SpikingClassifier
 from .learn.spiking.encoders import LatencyEncoder as LatencyEncoder, RateEncoder as RateEncoder
 from .learn.spiking.neuron import SubtractiveLIF as SubtractiveLIF
+from .loading import load as load
 from .model.definition import (
     NeuronModel as NeuronModel,
     SynapseModel as SynapseModel,
@@ -102,7 +103,6 @@ from .protocols import fi_curve as fi_curve, repeat as repeat, trials_of as tria
 from .readers.files import read_spikes as read_spikes
 from .spikes.trains import SpikeTrains as SpikeTrains
 from .store.fitted import save as save
-from .store.loading import load as load
 from .store.run import Run as Run
 from .store.writer import repair as repair
 from .sweeps.running import sweep as sweep

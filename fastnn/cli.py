@@ -128,7 +128,7 @@ def _run(options: argparse.Namespace) -> None:
 
 
 def _repair(options: argparse.Namespace) -> None:
-    from .store.loading import load
+    from .loading import load
     from .store.writer import repair
 
     repair(options.file)

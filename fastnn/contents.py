@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .clock import Clock
+from .loading import load
 from .store import formats, tree
-from .store.loading import load
 from .summary import printable, table
 
 _MOST_ROWS = 20

@@ -69,6 +69,17 @@ def disagree(comm, folder):
     with pytest.raises(FileExistsError, match=r"taken\.h5"):
         fnn.Simulator(busy(), comm=comm, store=folder / "taken.h5")
 
+    with pytest.raises(ValueError, match="different arguments"):
+        fnn.Simulator(busy(), comm=comm, store=folder / f"{comm.rank}.h5")
+    sheet = fnn.Network(seed=1)
+    cells = sheet.add("cells", QUIET, positions=fnn.grid(9))
+    sheet.connect(cells, cells, fnn.AllToAll(), fnn.Delta(), weight=lambda d: d + comm.rank)
+    with pytest.raises(ValueError, match="other values on some ranks"):
+        fnn.Simulator(sheet, comm=comm)
+    twins = [fnn.Simulator(busy(), comm=comm) for _ in range(2)]
+    with pytest.raises(ValueError, match="different arguments or simulators"):
+        twins[comm.rank].run(1)
+
     net = fnn.Network()
     cells = net.add("cells", QUIET, 130, v=fnn.Uniform(0, 1))
     link = net.connect(source(net, [1]), cells[64:128], fnn.AllToAll(), fnn.ExpCurrent(5), weight=1)
@@ -78,7 +89,7 @@ def disagree(comm, folder):
     with pytest.raises(ValueError, match=r"gave set\(\) different arguments"):
         sim.set(cells, v=np.full(130, comm.rank))
     with pytest.raises(ValueError, match=r"gave run\(\) different arguments"):
-        sim.run(1 + comm.rank)
+        sim.run(1 + comm.rank / 7)
     with pytest.raises(RuntimeError, match="Every rank must make the same calls"):
         sim.get(cells, "v") if comm.rank else sim.run(1)
     sim.set(link, weight=-3e38)
@@ -110,6 +121,24 @@ def one_raises_and_the_other_is_elsewhere(comm, folder):
     mpi._GRACE_SECONDS = 0.2
     assert comm.rank == 0, "only here"
     comm.Barrier()
+
+
+def one_exits_and_the_other_is_elsewhere(comm, folder):
+    from fastnn.engine import mpi
+
+    start_stored(comm, folder)
+    mpi._GRACE_SECONDS = 0.2
+    if comm.rank:
+        sys.exit("only here")
+    comm.Barrier()
+
+
+def one_ends_long_before_the_other(comm, folder):
+    from fastnn.engine import mpi
+
+    start_stored(comm, folder)
+    mpi._GRACE_SECONDS = 0.1
+    time.sleep(comm.rank)
 
 
 def one_returns(comm, folder):

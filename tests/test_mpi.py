@@ -57,6 +57,7 @@ def test_a_refusal_on_one_rank_is_raised_on_all(tmp_path):
     [
         ("one_raises", ["only here", "Rank 1 had ended while rank 0 was in run()"]),
         ("one_raises_and_the_other_is_elsewhere", ["only here"]),
+        ("one_exits_and_the_other_is_elsewhere", ["only here"]),
         ("one_returns", ["Rank 1 had ended"]),
         ("one_fails_within_a_step", ["rank 1 failed", "MemoryError"]),
         ("one_is_killed", ["9"]),
@@ -64,7 +65,7 @@ def test_a_refusal_on_one_rank_is_raised_on_all(tmp_path):
     ],
 )
 def test_the_end_of_one_rank_ends_all_and_leaves_a_readable_file(tmp_path, mishap, messages):
-    printed, status = ended(2, on_ranks.__file__, mishap, tmp_path)
+    printed, status = ended(2, *["-m", "mpi4py"] * ("exits" in mishap), on_ranks.__file__, mishap, tmp_path)
     assert status != 0
     assert all(message in printed for message in messages), printed
     with warnings.catch_warnings(action="ignore"):
@@ -73,6 +74,11 @@ def test_the_end_of_one_rank_ends_all_and_leaves_a_readable_file(tmp_path, misha
     assert_same_bits(contents(run), contents(fnn.Simulator(busy()).run(run.time)))
     if mishap == "one_is_terminated":
         assert fnn.Simulator.resume(tmp_path / "at.h5").time == run.time > 5
+
+
+@pytest.mark.parametrize("runner", [[], ["-m", "mpi4py"]])
+def test_ranks_may_end_at_their_own_pace(tmp_path, runner):
+    assert succeeded(2, *runner, on_ranks.__file__, "one_ends_long_before_the_other", tmp_path) == ""
 
 
 def test_the_command_line_finds_its_ranks(tmp_path):

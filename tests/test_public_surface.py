@@ -25,20 +25,10 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     "checks clock devices interrupts machine progress team version",
     "analysis convert generate model readers spikes store zoo",
-    "engine job learn measure protocols sweeps",
+    "engine job learn loading measure protocols sweeps",
     "__init__ __main__ cli contents plot show summary",
 ]
 """The parts of `fastnn`. Each may import from its own line and those above it."""
-UNDOCUMENTED = {
-    "ART1.templates_",
-    "Classifying.predict_log_proba",
-    "FuzzyART.templates_",
-    "LatencyEncoder.transform",
-    "RateEncoder.transform",
-    "SOM.fit_predict",
-    "Simulator.network",
-    "SpikeTrains.size",
-}
 
 
 def public(module=fnn):
@@ -64,7 +54,7 @@ def test_every_public_name_and_method_has_a_docstring():
             is_ours = owner.__module__.startswith("fastnn") and hasattr(vars(owner)[name], "__get__")
             if is_ours and not inspect.getdoc(getattr(kind, name)):
                 missing.add(f"{owner.__name__}.{name}")
-    assert missing - UNDOCUMENTED == set()
+    assert missing == set()
 
 
 def test_a_models_docstring_names_its_parameters_and_their_units():
@@ -285,4 +275,4 @@ def test_imports_run_one_way():
         for path, own, part in imports
         if layer_of.get(part, len(LAYERS) - 1) > layer_of[own]  # any other name comes through __init__
     ]
-    assert set(upward) <= {("fastnn/store/loading.py", "sweeps")}  # `load` opens every kind of file
+    assert upward == []

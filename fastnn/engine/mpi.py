@@ -1,7 +1,7 @@
 """Ranks that talk through MPI.
 
 Between steps, all that they say passes through one kind of meeting. So a rank that has failed, has ended, or is in
-another call still answers the others, with that news, and nobody waits for ever.
+another call still answers the others, with that news.
 """
 
 import atexit
@@ -12,6 +12,7 @@ import socket
 import sys
 import time
 import traceback
+import weakref
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -24,14 +25,14 @@ from ..interrupts import DeferredInterrupt
 from ..model.description import checksum
 from .ranks import ALONE, Ranks, Value
 
-_ENDED = "had ended"
 _EAGER_SECONDS = 0.005
 _NAP_SECONDS = 0.001
 _GRACE_SECONDS = 5.0
 """How long a rank that ends on an error lets the others close their files."""
+_PATIENCE_SECONDS = 60.0
 _MOST_POOLED = 2**27
 _KEY = MPI.Comm.Create_keyval()
-_joined: list["MpiRanks"] = []
+_joined: "weakref.WeakSet[MpiRanks]" = weakref.WeakSet()
 
 
 class _Word(NamedTuple):
@@ -54,7 +55,9 @@ class MpiRanks(Ranks):
         self.comm, self.count, self.index, self.is_first = comm, comm.size, comm.rank, comm.rank == 0
         self._call, self._all_know = "", False
         self.private = pkl5.Intracomm(comm.Dup())
-        _joined.append(self)
+        self._has_ended = np.zeros(self.count, np.uint8)
+        _joined.add(self)
+        weakref.finalize(self, self.private.free).atexit = False
         host, cores = socket.gethostname(), machine.allowed_cores()
         neighbours = [theirs for their_host, theirs in self.gather((host, cores)) if their_host == host]
         self.on_this_machine, self.on_these_cores = len(neighbours), sum(bool(cores & each) for each in neighbours)
@@ -65,7 +68,7 @@ class MpiRanks(Ranks):
         outer, self._call, self._all_know = self._call, f"{call}()", False
         try:
             if arguments and len(set(self.gather(checksum(arguments)))) > 1:
-                raise ValueError(f"The ranks gave {call}() different arguments; every one must give the same.")
+                raise ValueError(f"The ranks gave {call}() different arguments or simulators; all must be the same.")
             yield
             self._meet(_Word(f"had finished {call}()"))
         except BaseException as error:
@@ -101,10 +104,21 @@ class MpiRanks(Ranks):
         print(f"fastnn: rank {self.index} failed, which ends all.\n{traceback.format_exc()}", file=sys.stderr)
         _abort(self.private)
 
+    def call_roll(self, has_ended: bool) -> Any:
+        """The request that opens a meeting. None, once a rank has ended."""
+        if self._has_ended.any():
+            return None
+        self._has_ended[self.index] = has_ended
+        return self.private.Iallgather(MPI.IN_PLACE, self._has_ended)
+
     def _hear(self, own: _Word) -> list[_Word]:
         with DeferredInterrupt():
-            wait(self.private.Ibarrier())
-            words: list[_Word] = self.private.allgather(own)
+            if not self._has_ended.any():
+                wait(self.call_roll(has_ended=False), f"rank {self.index} {own.doing}")
+            if self._has_ended.any():  # then there are no more meetings
+                words = [_Word("had ended") if each else own for each in self._has_ended]
+            else:
+                words = self.private.allgather(own)
             self._all_know = any(word.error or word.doing != own.doing for word in words)
         return words
 
@@ -123,14 +137,17 @@ class MpiRanks(Ranks):
         return words
 
 
-def wait(request: Any) -> None:
+def wait(request: Any, who: str = "") -> None:
     """MPI's own waiting spins without ever offering the core to a rank that shares it."""
     began = time.monotonic()
     while not request.Test():
-        if time.monotonic() - began < _EAGER_SECONDS:
+        if (waited := time.monotonic() - began) < _EAGER_SECONDS:
             os.sched_yield()
         else:
             time.sleep(_NAP_SECONDS)
+        if who and waited > _PATIENCE_SECONDS:
+            print(f"fastnn: {who}, and is still waiting for the others to make that call.", file=sys.stderr, flush=True)
+            who = ""
 
 
 def _portable(error: BaseException) -> BaseException:
@@ -149,16 +166,15 @@ def _abort(comm: Any) -> None:
 
 @atexit.register
 def _leave() -> None:
-    """Answer every meeting with the news that this rank has ended, until all have."""
+    """Answer the others' next meeting with the news that this rank has ended."""
     if MPI.Is_finalized():
         return
-    deadline = time.monotonic() + (_GRACE_SECONDS if hasattr(sys, "last_value") else np.inf)
-    pending = {ranks: ranks.private.Ibarrier() for ranks in _joined}
-    while pending:
-        for ranks in [each for each, request in pending.items() if request.Test()]:
-            del pending[ranks]
-            if any(word.doing != _ENDED for word in ranks.private.allgather(_Word(_ENDED))):
-                pending[ranks] = ranks.private.Ibarrier()
-        if time.monotonic() > deadline:  # the others are waiting for this rank in the user's own code
-            _abort(MPI.COMM_WORLD)
+    requests = [request for ranks in _joined if (request := ranks.call_roll(has_ended=True)) is not None]
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while not MPI.Request.Testall(requests):
+        if time.monotonic() > deadline:  # the others may be waiting for this rank in the user's own code
+            if hasattr(sys, "last_value"):
+                _abort(MPI.COMM_WORLD)
+            if "mpi4py.run" in sys.modules:  # which knows the exit status, and ends all if that is not 0
+                return
         time.sleep(_NAP_SECONDS)

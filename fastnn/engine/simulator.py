@@ -1,6 +1,7 @@
 """Simulating a network."""
 
 import contextlib
+import itertools
 import math
 import os
 import signal
@@ -15,7 +16,7 @@ from fastnn_kernels.jit import compile_timer
 
 from .. import checks, devices, machine
 from ..interrupts import DeferredInterrupt, exit_on_sigterm
-from ..model.description import Description, matched
+from ..model.display import counted
 from ..model.handles import Connection, Drive
 from ..model.network import Network
 from ..model.population import Neurons
@@ -27,6 +28,7 @@ from ..store.memory import MemoryArchive
 from ..store.run import Run
 from . import sizing
 from .access import Access
+from .agreement import agreed
 from .builder import Built
 from .connectome import Synapses
 from .logbook import Logbook, shared_file
@@ -56,17 +58,17 @@ class Simulator:
         device: str = "cpu",
     ) -> None:
         self._ranks = ranks = ranks_of(comm)
-        with ranks.together("Simulator"):
+        with ranks.together("Simulator", str(store), device):
             checks.instance(network, Network, "Simulator: network", "a Network")
             if store is not None:
                 from ..store import formats, writer
 
                 path = formats.free_file(store, formats.RUN, overwrite) if ranks.is_first else None
-            header, setup = self._build(self._agreed(network), threads, progress, metadata, device)
-            if ranks.from_first(store is None):
+            header, setup = self._build(agreed(network, ranks), threads, progress, metadata, device)
+            if store is None:
                 self._log = Logbook(self._built, MemoryArchive(header, self._about), setup)
             else:
-                own = writer.create_run_file(path, header, self._about, overwrite) if store and path else None
+                own = writer.create_run_file(path, header, self._about, overwrite) if path else None
                 self._log = Logbook(self._built, shared_file(own, ranks), setup)
 
     @classmethod
@@ -92,23 +94,14 @@ class Simulator:
 
         sim = cls.__new__(cls)
         sim._ranks = ranks = ranks_of(comm)
-        with ranks.together("Simulator.resume"):
+        with ranks.together("Simulator.resume", str(path), str(store), device):
             location = formats.existing_file(path)
             with formats.reading(location, formats.CHECKPOINT) as file:
-                resumption = Resumption(location, file, network, ranks.from_first(store), overwrite, ranks)
+                resumption = Resumption(location, file, network, store, overwrite, ranks)
                 header, setup = sim._build(resumption.network, threads, progress, resumption.metadata, device)
                 resumption.restore(sim._built)
                 sim._log = resumption.logbook(sim._built, header, sim._about, setup)
         return sim
-
-    def _agreed(self, network: Network) -> Network:
-        """The first rank's, which gives its seed to those that have none."""
-        if (ranks := self._ranks).count == 1:
-            return network
-        described = ranks.from_first(Description(network).plain)
-        if ranks.is_first:
-            return network
-        return matched(network, described, "Rank 0's description", "Every rank must describe the same one.")
 
     def _build(
         self,
@@ -136,7 +129,7 @@ class Simulator:
                 self._built = Built(network, threads, self._ranks, self._show_progress)
                 self._access = Access(network, self._built)
         built, self._lock = self._built, self._built.buffers.lock
-        self._stays_open, self._failure = False, ""
+        self._stays_open, self._failure, self._identity = False, "", self._ranks.from_first(id(self))
         sizes = {population.name: population.size for population in network.populations}
         header = Header(
             network.clock, network.seed, network.dtype, sizes, built.connectome.count, built.buffers.recordings
@@ -145,6 +138,7 @@ class Simulator:
 
     @property
     def network(self) -> Network:
+        """The description that was built."""
         return self._network
 
     @property
@@ -171,8 +165,8 @@ class Simulator:
         Ctrl-C and SIGTERM stop it at a step, able to go on. With `checkpoint`, one is written to that path then, and
         after every `checkpoint_seconds` of wall time.
         """
-        steps, log = self._network.clock.steps(duration, "duration"), self._log
-        with self._lock, DeferredInterrupt() as interrupt, self._ranks.together("run", steps, checkpoint is None):
+        with self._lock, DeferredInterrupt() as interrupt, self._together("run", duration, checkpoint is None):
+            steps, log = self._network.clock.steps(duration, "duration"), self._log
             path, period = None, math.inf
             if checkpoint is not None:
                 period = checks.number(checkpoint_seconds, "checkpoint_seconds", checks.NON_NEGATIVE)
@@ -194,26 +188,26 @@ class Simulator:
 
         An earlier checkpoint of that name is replaced, once the new one is whole; any other file only with `overwrite`.
         """
-        with self._lock, DeferredInterrupt(), self._ranks.together("checkpoint"):
+        with self._lock, DeferredInterrupt(), self._together("checkpoint"):
             location = self._checkpoint_path(path, overwrite)
             self._check_sound()
             self._write_checkpoint(location, overwrite)
 
     def get(self, owner: Neurons | Drive | Connection, name: str) -> np.ndarray:
         """A copy of a state variable or parameter, with a value for each neuron, or each synapse of a connection."""
-        with self._lock, self._ranks.together("get", owner, name):
+        with self._lock, self._together("get", owner, name):
             return self._access.get(owner, name)
 
     def set(self, owner: Neurons | Drive | Connection, **changes: Any) -> None:
         """Change the state or parameters of neurons or a drive, the `trains` of a spike source, or a connection's
         `weight`, its rule's parameters, and whether it is `learning`. Nothing is compiled.
         """
-        with self._lock, self._ranks.together("set", owner, changes):
+        with self._lock, self._together("set", owner, changes):
             self._access.set(owner, changes)
 
     def synapses(self, connection: Connection) -> Synapses:
         """The connection's `.source`, `.target`, `.weight` and `.delay`, sorted by source, target and creation."""
-        with self._lock, self._ranks.together("synapses", connection):
+        with self._lock, self._together("synapses", connection):
             return self._access.synapses(connection)
 
     def matrix(self, connection: Connection) -> Any:
@@ -226,7 +220,7 @@ class Simulator:
 
     def normalise(self, connection: Connection, total: float) -> None:
         """Scale each target's incoming weights in the connection so that they sum to `total`."""
-        with self._lock, self._ranks.together("normalise", connection, total):
+        with self._lock, self._together("normalise", connection, total):
             self._access.normalise(connection, checks.number(total, "normalise: total"))
 
     def reset(self, *, keep: str | Iterable[str] = (), trial: int | None = None) -> None:
@@ -236,15 +230,12 @@ class Simulator:
         not learn. State goes back to its initial value, except for the variables named in `keep`, such as "weight".
         """
         kept = {keep} if isinstance(keep, str) else set(keep)
-        rules = (list(each.learning.states) for each in self._network.connections if each.learning)
-        known = dict.fromkeys(
-            ["weight", *(name for names in (*map(list, self._built.state.rows.values()), *rules) for name in names)]
-        )
-        for name in kept - known.keys():
-            raise ValueError("reset: " + checks.unknown(name, known, "The network", "state variable"))
-        number = None if trial is None else checks.whole(trial, "reset: trial")
-        with self._lock, DeferredInterrupt(), self._ranks.together("reset", sorted(kept), number):
-            self._log.next_trial(number)
+        with self._lock, DeferredInterrupt(), self._together("reset", sorted(map(str, kept)), trial):
+            rules = (each.learning.states for each in self._network.connections if each.learning)
+            known = dict.fromkeys(itertools.chain(["weight"], *self._built.state.rows.values(), *rules))
+            for name in kept - known.keys():
+                raise ValueError("reset: " + checks.unknown(name, known, "The network", "state variable"))
+            self._log.next_trial(None if trial is None else checks.whole(trial, "reset: trial"))
             self._built.restart(kept)
             self._failure = ""
 
@@ -264,8 +255,11 @@ class Simulator:
     def __repr__(self) -> str:
         where = f"{self.time:g} ms of trial {self._log.number}"
         ranks = f"{self._ranks.count} ranks of " * (self._ranks.count > 1)
-        processors = "a GPU" if self._device == "cuda" else f"{ranks}{self.threads} threads"
+        processors = "a GPU" if self._device == "cuda" else f"{ranks}{counted(self.threads, 'thread')}"
         return f"<Simulator at {where}, on {processors}: {self._network}>"
+
+    def _together(self, call: str, *arguments: Any) -> contextlib.AbstractContextManager[None]:
+        return self._ranks.together(call, self._identity, *arguments)
 
     def _check_sound(self) -> None:
         if self._failure:

@@ -26,3 +26,11 @@ def bars(ax: Axes, heights: Any, edges: Any, colour: str = "C0", is_filled: bool
 def legend(ax: Axes, lines: list[Any], labels: list[str]) -> None:
     if 1 < len(lines) <= MOST_LABELS:
         ax.legend(lines, map(literal, labels), loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
+
+
+def last_step(model: Any, X: Any = None) -> tuple[Any, Any]:
+    """The estimator at the end of a pipeline or a fitted search, and the samples as they reach it."""
+    model = getattr(model, "best_estimator_", model)
+    if not hasattr(model, "named_steps"):
+        return model, X
+    return last_step(model[-1], X if X is None or len(model) == 1 else model[:-1].transform(X))

@@ -7,18 +7,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from .axes import axes_for, literal
+from .axes import axes_for, last_step, literal
 
 _WORTH_A_LOG_SCALE = 30
 
 
 def learning_curve(models: Any, *, ax: Axes | None = None) -> Axes:
-    """The training loss by epoch, of one fitted model or pipeline, or of several in a mapping from their names.
+    """The training loss by epoch, of one fitted model, pipeline or search, or of several in a mapping from their names.
 
     Validation scores from early stopping are dashed, on a second scale.
     """
     named = models if isinstance(models, Mapping) else {"Training loss": models}
-    named = {str(name): model[-1] if hasattr(model, "named_steps") else model for name, model in named.items()}
+    named = {str(name): last_step(model)[0] for name, model in named.items()}
     for model in named.values():
         if not len(getattr(model, "loss_curve_", ())):
             raise ValueError(f"This {type(model).__name__} has no loss_curve_; give a model that has been fitted.")

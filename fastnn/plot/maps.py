@@ -1,4 +1,7 @@
-"""Figures of self-organising maps: a square or a regular hexagon for each node, with row 0 at the top."""
+"""Figures of self-organising maps: a square or a regular hexagon for each node, with row 0 at the top.
+
+A pipeline that ends in a map serves as one.
+"""
 
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +13,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from .. import checks
-from .axes import axes_for, literal
+from .axes import axes_for, last_step, literal
 
 if TYPE_CHECKING:
     from ..learn.maps.som import SOM
@@ -26,7 +29,8 @@ _MOST_SHAPES = 5000
 
 def node_values(som: "SOM", values: Any, *, label: str = "", cmap: Any = "viridis", ax: Axes | None = None) -> Axes:
     """Any number for each node, as (rows, columns) or flat. Masked and missing ones are grey."""
-    shape, is_whole = _fitted(som).weights_.shape[:2], np.asarray(values).dtype.kind in "biu"
+    som = _fitted(som)
+    shape, is_whole = som.weights_.shape[:2], np.asarray(values).dtype.kind in "biu"
     values = np.ma.masked_invalid(np.ma.asarray(values, float))
     if values.shape not in (shape, (shape[0] * shape[1],)):
         raise ValueError(f"values has shape {values.shape}; for this map it must be {shape}.")
@@ -46,12 +50,15 @@ def u_matrix(som: "SOM", *, cmap: Any = "bone_r", ax: Axes | None = None) -> Axe
 
 def hits(som: "SOM", X: Any, *, cmap: Any = "viridis", ax: Axes | None = None) -> Axes:
     """How many samples each node wins. Those that win none are grey."""
-    return node_values(som, np.ma.masked_equal(_fitted(som).hits(X), 0), label="Samples won", cmap=cmap, ax=ax)
+    return node_values(
+        som, np.ma.masked_equal(_fitted(som).hits(last_step(som, X)[1]), 0), label="Samples won", cmap=cmap, ax=ax
+    )
 
 
 def component_plane(som: "SOM", feature: int | str, *, cmap: Any = "viridis", ax: Axes | None = None) -> Axes:
     """One feature's weights. Give its index, or its name if the map was fitted on a DataFrame."""
-    weights, names = _fitted(som).weights_, list(getattr(som, "feature_names_in_", []))
+    som = _fitted(som)
+    weights, names = som.weights_, list(getattr(som, "feature_names_in_", []))
     if isinstance(feature, str) and feature not in names:
         raise checks.UnknownNameError(checks.unknown(feature, names, "The map", "feature name"))
     index = (
@@ -62,7 +69,8 @@ def component_plane(som: "SOM", feature: int | str, *, cmap: Any = "viridis", ax
 
 def node_labels(som: "SOM", X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     """Each node in the colour of its commonest label. More than 20 labels are written in their cells instead."""
-    labels = _fitted(som).node_labels(X, y).ravel()
+    som, X = _fitted(som), last_step(som, X)[1]
+    labels = som.node_labels(X, y).ravel()
     won, (names, codes) = ~labels.mask, np.unique(labels.compressed(), return_inverse=True)
     palette = mpl.colormaps["tab10" if len(names) <= 10 else "tab20"]
     colours = np.tile(mpl.colors.to_rgba(_EMPTY), (labels.size, 1))
@@ -82,6 +90,7 @@ def node_labels(som: "SOM", X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
 def _fitted(som: Any) -> "SOM":
     from ..learn.maps.som import SOM  # here, so that figures of spikes need no scikit-learn
 
+    som = last_step(som)[0]
     checks.instance(som, SOM, "som", "a fitted SOM").positions()
     return som
 

@@ -15,7 +15,7 @@ from ..spikes.ordering import number_labels
 from ..spikes.precision import MS_PER_UNIT
 from ..spikes.trains import SpikeTrains, spanning
 from ..store import formats
-from ..store.loading import load
+from ..store.file import read_run
 from ..store.run import Run
 from . import hdf5
 from .options import Found, Options
@@ -114,9 +114,8 @@ def _contents(path: File, options: Options, wants_one: bool) -> Run | Mapping[st
         with file:
             if formats.kind_of(file) is None:
                 return _foreign(file, options, wants_one)
-    run = load(path)
-    if not isinstance(run, Run):
-        raise ValueError(f"The file holds no spikes, but a {type(run).__name__}; open it with fnn.load.")
+    with formats.reading(location, formats.RUN) as file:
+        run = read_run(location, file)
     options.only("a run of fastnn's", "unit", "population", "trial")
     options.ms_per_unit("ms")
     return run if options.trial is None else run.trials[options.trial]

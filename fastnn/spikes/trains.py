@@ -159,6 +159,7 @@ class SpikeTrains:
 
     @property
     def size(self) -> int:
+        """The number of trains, silent ones included."""
         return len(self.labels)
 
     @property
@@ -215,7 +216,9 @@ class SpikeTrains:
         return SpikeTrains._of, (self.times, self.ids, self.start, self.stop, self.labels, self._rounding)
 
     def __repr__(self) -> str:
-        return f"<SpikeTrains: {self.size:,} trains from {self.start:.12g} to {self.stop:.12g} ms>"
+        return (
+            f"<SpikeTrains: {self.size:,} train{'s' * (self.size != 1)} from {self.start:.12g} to {self.stop:.12g} ms>"
+        )
 
 
 def interval(start: Any, stop: Any) -> tuple[float, float]:
@@ -230,7 +233,7 @@ def checked(trains: Any, what: str = "trains") -> SpikeTrains:
         hint = "take one population, as in run.spikes['cells']" if isinstance(trains, Mapping) else None
         raise TypeError(
             f"{what}={reprlib.repr(trains)} must be a SpikeTrains; "
-            f"{hint or 'make one with SpikeTrains(times, ids) or SpikeTrains.from_arrays'}."
+            f"{hint or 'make one with SpikeTrains(times, ids) or SpikeTrains.from_arrays, or select one as trains[[k]]'}."
         )
     return trains
 

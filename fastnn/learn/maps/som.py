@@ -108,6 +108,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self
 
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
+        """Fit, and return each sample's winner as a flat node index."""
         return self.fit(X).labels_
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:

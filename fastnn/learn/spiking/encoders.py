@@ -58,6 +58,7 @@ class RateEncoder(_Encoder):
     random_state: Any = None
 
     def transform(self, X: Any) -> np.ndarray:
+        """Spikes, as booleans of (samples, steps, features)."""
         dt = checks.number(self.dt, "RateEncoder: dt", checks.POSITIVE)
         possible = checks.Domain(f"from 0 to {1000 / dt:g} Hz, which is a spike in every step", 0, 1000 / dt)
         chance = checks.number(self.max_rate, "RateEncoder: max_rate", possible) * dt / 1000
@@ -87,6 +88,7 @@ class LatencyEncoder(_Encoder):
     silence: float | None = 0.0
 
     def transform(self, X: Any) -> np.ndarray:
+        """Spikes, as booleans of (samples, steps, features)."""
         window = checks.number(self.window, "LatencyEncoder: window", checks.PROBABILITY)
         least = (
             -1 if self.silence is None else checks.number(self.silence, "LatencyEncoder: silence", checks.PROBABILITY)

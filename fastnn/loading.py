@@ -3,10 +3,10 @@
 import os
 from typing import Any
 
-from ..sweeps.file import read_sweep
-from . import formats
-from .file import read_run
-from .fitted import read_model
+from .store import formats
+from .store.file import read_run
+from .store.fitted import read_model
+from .sweeps.file import read_sweep
 
 
 def load(path: str | os.PathLike[str]) -> Any:
