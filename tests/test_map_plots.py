@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import fastnn as fnn
 
@@ -67,3 +69,10 @@ def test_wrong_arguments_are_explained():
         fnn.plot.component_plane(som, "petal width")
     with pytest.raises(ValueError, match="at most 3"):
         fnn.plot.component_plane(som, 4)
+
+
+def test_a_pipeline_is_drawn_as_its_map_of_the_scaled_samples():
+    X = np.random.default_rng(0).normal(100, [1, 50], (200, 2))
+    pipeline = make_pipeline(StandardScaler(), fnn.SOM((4, 5), random_state=0)).fit(X)
+    drawn = fnn.plot.hits(pipeline, X).collections[0].get_array().filled(0)
+    assert drawn.tolist() == np.bincount(pipeline.predict(X), minlength=20).tolist()

@@ -216,9 +216,8 @@ class SpikeTrains:
         return SpikeTrains._of, (self.times, self.ids, self.start, self.stop, self.labels, self._rounding)
 
     def __repr__(self) -> str:
-        return (
-            f"<SpikeTrains: {self.size:,} train{'s' * (self.size != 1)} from {self.start:.12g} to {self.stop:.12g} ms>"
-        )
+        trains = f"{self.size:,} train{'s' * (self.size != 1)}"
+        return f"<SpikeTrains: {trains} from {self.start:.12g} to {self.stop:.12g} ms>"
 
 
 def interval(start: Any, stop: Any) -> tuple[float, float]:
@@ -230,11 +229,9 @@ def interval(start: Any, stop: Any) -> tuple[float, float]:
 
 def checked(trains: Any, what: str = "trains") -> SpikeTrains:
     if not isinstance(trains, SpikeTrains):
-        hint = "take one population, as in run.spikes['cells']" if isinstance(trains, Mapping) else None
-        raise TypeError(
-            f"{what}={reprlib.repr(trains)} must be a SpikeTrains; "
-            f"{hint or 'make one with SpikeTrains(times, ids) or SpikeTrains.from_arrays, or select one as trains[[k]]'}."
-        )
+        hint = "make one with SpikeTrains(times, ids) or SpikeTrains.from_arrays, or select one as trains[[k]]"
+        hint = "take one population, as in run.spikes['cells']" if isinstance(trains, Mapping) else hint
+        raise TypeError(f"{what}={reprlib.repr(trains)} must be a SpikeTrains; {hint}.")
     return trains
 
 

@@ -177,6 +177,7 @@ class ART1(_Resonating):
 
     @property
     def templates_(self) -> np.ndarray:
+        """A row for each category."""
         self._require_fit()
         return checks.frozen(np.unpackbits(self._coded.view(np.uint8), axis=1, count=self.n_features_in_).astype(int))
 
@@ -210,6 +211,7 @@ class FuzzyART(_Resonating):
 
     @property
     def templates_(self) -> np.ndarray:
+        """A row for each category."""
         self._require_fit()
         return checks.frozen(self._coded.view())
 
