@@ -7,7 +7,9 @@ from scipy.special import expit
 from sklearn.utils.estimator_checks import check_estimator
 
 
-def broken_checks(model):
+def broken_checks(model, seed=0):
+    if "random_state" in model.get_params():
+        model.set_params(random_state=seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         results = check_estimator(model, on_fail=None)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from scipy.stats import norm
 from sklearn.datasets import load_iris, make_moons
 from sklearn.linear_model import BayesianRidge, Ridge
 from sklearn.svm import SVC, SVR
@@ -63,6 +64,14 @@ def test_the_evidence_gives_scikit_learns_precisions_and_the_true_noise():
     theirs = BayesianRidge(fit_intercept=False, tol=1e-10).fit(model.activations(X), y)
     assert (model.weight_precision_, model.noise_precision_) == pytest.approx((theirs.lambda_, theirs.alpha_), rel=1e-4)
     assert model.noise_precision_**-0.5 == pytest.approx(0.1, rel=0.15)
+
+
+def test_a_bayesian_classifier_is_as_sure_as_its_outputs_are_far_from_zero():
+    X, y = wave()
+    model = fnn.RBFClassifier(solver="bayesian", random_state=0).fit(X, y > 0)
+    mean, deviation = model.outputs(X, return_std=True)
+    assert model.decision_function(X) == pytest.approx(mean / deviation)
+    assert model.predict_proba(X)[:, 1] == pytest.approx(norm.sf(0, mean, deviation))
 
 
 def test_support_vector_learning_keeps_only_the_support_vectors():

@@ -273,9 +273,17 @@ class RBFClassifier(ClassifierMixin, _Radial):
     def _machine(self, **options: Any) -> SVC:
         return SVC(**options)
 
-    def decision_function(self, X: Any, return_std: bool = False) -> Any:
+    def outputs(self, X: Any, return_std: bool = False) -> Any:
         """The outputs and, with `return_std`, their Bayesian predictive deviations."""
         return self._answer(X, return_std)
+
+    def _margins(self, X: Any) -> np.ndarray:
+        rows = self._rows(X)
+        return self._outputs(rows) / (self._deviations(rows) if self.solver == "bayesian" else 1)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The outputs. After Bayesian learning they are in deviations, and so rank samples as `predict_proba` does."""
+        return self._as_given(self._margins(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The class with the largest output, or a table of 0 and 1 if y was one."""
@@ -284,8 +292,7 @@ class RBFClassifier(ClassifierMixin, _Radial):
     @available_if(lambda model: model.solver == "bayesian")
     def predict_proba(self, X: Any) -> np.ndarray:
         """The predictive probability that each output is positive, scaled to add up to 1 over the classes."""
-        rows = self._rows(X)
-        margins = self._outputs(rows) / self._deviations(rows)
+        margins = self._margins(X)
         if self._has_columns:
             return np.exp(log_ndtr(margins))
         return softmax(log_ndtr(np.hstack([-margins, margins]) if margins.shape[1] == 1 else margins), axis=1)
