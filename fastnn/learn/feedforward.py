@@ -21,7 +21,7 @@ _ROW_SECONDS = 2e-8
 _DIRECT_ROWS = 500
 _DIRECT_PRODUCTS = 4_000_000
 """Up to so many rows or products, the weights are used as they lie."""
-_ROWS_IN_SHARE, _PRODUCTS_IN_SHARE = 4, 20_000_000
+_ROWS_IN_SHARE, _PRODUCTS_IN_SHARE = 4, 10_000_000
 _own = threading.local()
 
 

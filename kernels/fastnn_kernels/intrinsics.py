@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from .bundle import element_pointer
+from .bundle import Span, element_pointer
 
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """Numba's int() leaves an unsigned value unsigned, and mixing those with signed ones gives floats."""
@@ -35,6 +35,18 @@ def store_release(typing: Any, words: Any, index: Any, value: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(words, types.int64, types.int64), lower
+
+
+@intrinsic
+def span(typing: Any, array: Any) -> Any:
+    """The elements of a contiguous array. Passing arrays spares small calls the making of a bundle."""
+
+    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
+        given = context.make_array(array)(context, builder, arguments[0])
+        blank = context.get_value_type(sig.return_type)(ir.Undefined)
+        return builder.insert_value(builder.insert_value(blank, given.data, 0), given.nitems, 1)
+
+    return Span(array.dtype)(array), lower
 
 
 @intrinsic

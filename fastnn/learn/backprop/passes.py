@@ -80,7 +80,7 @@ class _Slot:
 
     def read(self, field: str, rows: slice) -> np.ndarray:
         strips = self._strips(field)[:, rows]
-        matrix = np.empty((strips.shape[1], self.layer.units), strips.dtype)
+        matrix = aligned_zeros(strips.shape[1] * self.layer.units, strips.dtype).reshape(-1, self.layer.units)
         for packed, plain in _pairs(strips, matrix):
             plain[:] = packed
         return matrix

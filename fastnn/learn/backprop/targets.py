@@ -26,7 +26,7 @@ def require_targets(model: Any, y: Any) -> None:
         raise ValueError(f"This {type(model).__name__} estimator requires y to be passed, but the target y is None.")
 
 
-def _checked_labels(y: Any) -> np.ndarray:
+def checked_labels(y: Any) -> np.ndarray:
     """A flat array of classes, or a matrix of 0 and 1 with a column for each label."""
     if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in _PLAIN_KINDS:
         return y
@@ -58,7 +58,7 @@ class Classifying(ClassifierMixin, Backpropagating):
 
     def _label(self, data: Data, y: Any, is_new: bool, classes: Any) -> Data:
         require_targets(self, y)
-        y = _checked_labels(y)
+        y = checked_labels(y)
         check_length(y, data.samples)
         if is_new:
             self._is_multilabel = y.ndim > 1

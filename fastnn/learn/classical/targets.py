@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from ..backprop.targets import _checked_labels, check_length, require_targets
+from ..backprop.targets import check_length, checked_labels, require_targets
 from .estimator import DOUBLE, REAL, Classical
 
 
@@ -19,7 +19,7 @@ class Supervised(Classical):
     def _class_targets(self, y: Any, samples: int, is_new: bool = True, classes: Any = None) -> np.ndarray:
         """(samples, units): whether each unit should be on."""
         require_targets(self, y)
-        y = _checked_labels(y)
+        y = checked_labels(y)
         check_length(y, samples)
         if is_new:
             self._has_columns = y.ndim > 1

@@ -6,12 +6,12 @@ import numpy as np
 
 from .. import maths
 from ..bundle import Reals
+from ..intrinsics import span
 from ..jit import inner, kernel
 from ..lanes import bits, convert, joined, select, splat, store
 from ..layers.strips import load_panel
 from ..philox import WORD_LANES, word_lanes
 from .panels import Workspace, by_rows, clear, panel, panel_width, strips_for, table, turn, weigh, weigh_lines
-from .parts import span
 
 BLOCK = 24
 COUNTERS = WORD_LANES // 4

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..bundle import Int64s, Reals
+from ..intrinsics import span
 from ..jit import inner, kernel
 from ..lanes import bits, convert, fma, select, splat, store
 from ..layers.products import multiply
@@ -27,7 +28,6 @@ from .panels import (
     weigh,
     weigh_lines,
 )
-from .parts import span
 from .rows import shuffle
 
 CHUNK = 48

@@ -6,24 +6,12 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
-from ..bundle import Span, element_pointer
+from ..bundle import element_pointer
 from ..intrinsics import call_llvm
 from ..lanes import broadcast
 from ..layers.strips import strip_type
 
 _INDEX, _WORD = ir.IntType(32), ir.IntType(64)
-
-
-@intrinsic
-def span(typing: Any, array: Any) -> Any:
-    """The elements of a contiguous array. Passing arrays spares small calls the making of a bundle."""
-
-    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
-        given = context.make_array(array)(context, builder, arguments[0])
-        blank = context.get_value_type(sig.return_type)(ir.Undefined)
-        return builder.insert_value(builder.insert_value(blank, given.data, 0), given.nitems, 1)
-
-    return Span(array.dtype)(array), lower
 
 
 @intrinsic

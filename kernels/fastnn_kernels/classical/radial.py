@@ -3,12 +3,12 @@
 import numpy as np
 
 from .. import maths
+from ..intrinsics import span
 from ..jit import kernel
 from ..lanes import fma, select, splat, store
 from ..layers.products import multiply
 from ..layers.strips import load_panel
 from .panels import Workspace, by_rows, panel, panel_width, strips_for, table, turn, weigh
-from .parts import span
 
 CHUNK = 48
 """The units whose responses are in hand at once, in the nearest cache."""

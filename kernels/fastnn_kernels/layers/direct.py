@@ -1,29 +1,15 @@
 """A layer on a few rows, straight from plain arrays, where laying the weights out would take longer than using them."""
 
-from typing import Any
-
 import numpy as np
-from numba.core import cgutils
-from numba.extending import intrinsic
 
-from ..bundle import Reals, Span
+from ..bundle import Reals
+from ..intrinsics import span
 from ..jit import inner, kernel
 from ..lanes import bits, splat, store
 from .losses import respond
 from .products import multiply, plain
 from .strips import View, load_strip, strip_width
 from .structures import Product
-
-
-@intrinsic
-def _span(typing: Any, array: Any) -> Any:
-    """All of a contiguous array."""
-
-    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
-        given = context.make_array(array)(context, builder, arguments[0])
-        return cgutils.make_anonymous_struct(builder, [given.data, given.nitems])
-
-    return Span(array.dtype)(array), lower
 
 
 @inner
@@ -51,12 +37,12 @@ def apply_layer(
     `edge` is room for a strip for each input, and one more row like those of `out`.
     """
     (inputs, units), (rows, stride), width = coef.shape, out.shape, strip_width(coef)
-    left, room, sums = plain(product, _span(source), 0, source.shape[1]), _span(edge), _span(out)
+    left, room, sums = plain(product, span(source), 0, source.shape[1]), span(edge), span(out)
     whole, biases, faults = units - units % width, inputs * width, 0
     for unit in range(stride):
         room[biases + unit] = intercept[unit] if unit < units else 0
     if whole:
-        weights, shape = View(_span(coef), 0, units, width), (rows, inputs, whole // width)
+        weights, shape = View(span(coef), 0, units, width), (rows, inputs, whole // width)
         multiply(product, View(sums, 0, stride, width), View(room, biases, 0, width), left, weights, shape)
     if whole < units:
         _pad(coef, whole, room)
