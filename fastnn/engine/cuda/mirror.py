@@ -5,6 +5,7 @@ it, and fetched when the host wants to read what the device has changed.
 """
 
 import enum
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,9 +23,10 @@ class Role(enum.Flag):
 
     FIXED = 0
     """Nobody, or only those who copy it by themselves."""
+    # The host alone:
     PARAMETERS = enum.auto()
     WEIGHTS = enum.auto()
-    """These two are changed by the host alone, and the next two by both sides."""
+    # Both sides:
     STATE = enum.auto()
     LEARNT = enum.auto()
 
@@ -46,7 +48,7 @@ def _key(array: np.ndarray) -> tuple[int, int]:
 
 
 class Mirror:
-    def __init__(self, root: Bundle, roles_of: Any) -> None:
+    def __init__(self, root: Bundle, roles_of: Callable[[Bundle], dict[str, Role]]) -> None:
         """`roles_of(bundle)` names the arrays and bundles in it that the device uses, each with its role."""
         self._root, self._roles_of = root, roles_of
         self._copies: dict[tuple[int, int], _Copy] = {}
@@ -99,8 +101,9 @@ class Mirror:
         self._tables: list[np.ndarray] = []
         starts: dict[int, int] = {}
         arrays: dict[tuple[int, int], _Copy] = {}
+        lists: list[np.ndarray] = []
+        # For each reference: its word, the key of an array or the start of a table or None, and its length.
         links: list[tuple[int, Any, int]] = []
-        """For each reference: its word, the key of an array or the start of a table or None, and its length."""
         filled = 0
 
         def reserve(table: np.ndarray) -> int:
@@ -134,7 +137,6 @@ class Mirror:
             else:
                 links.append((word, None, 0))
 
-        lists: list[np.ndarray] = []
         place(self._root)
         self._send_new(arrays)
         self._words = cuda.device_array(filled, np.int64)
