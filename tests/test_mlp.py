@@ -282,3 +282,25 @@ def test_a_fitted_model_refuses_what_does_not_fit_it():
         model.predict(X)
     with pytest.raises(MemoryError, match="Use smaller layers"):
         fnn.MLPClassifier((10**7, 10**7)).fit(X, CLASSES)
+
+
+def test_a_refused_fit_keeps_the_earlier_model():
+    model = pair("classes")[0].fit(X, CLASSES)
+    before = model.predict_proba(X)
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(np.full((120, 2), np.nan), TARGETS["binary"])
+    np.testing.assert_array_equal(model.predict_proba(X), before)
+
+
+@pytest.mark.parametrize("target", ["classes", "binary"])
+def test_classes_added_without_output_units_are_refused(target):
+    model = pair(target)[0].fit(X, TARGETS[target])
+    model.classes_ = np.arange(40)
+    with pytest.raises(ValueError, match="classes_ has 40 classes"):
+        model.partial_fit(X, CLASSES + 30)
+
+
+def test_a_sparse_matrix_may_hold_a_view_of_its_values():
+    rows, model = scipy.sparse.csr_array(X), pair("value")[0].fit(X, TARGETS["value"])
+    rows.data = rows.data.repeat(2)[::2]
+    np.testing.assert_allclose(model.predict(rows), model.predict(X))

@@ -164,3 +164,8 @@ def test_larger_values_fire_sooner():
 def test_wrong_input_is_refused(inputs, options, words):
     with pytest.raises((ValueError, TypeError), match=words):
         fnn.SpikingClassifier(**options).fit(inputs, Y)
+
+
+def test_a_model_without_hidden_layers_cannot_be_switched_to_voltages():
+    with pytest.raises(ValueError, match="readout='count'"):
+        fitted(hidden_layer_sizes=(), readout="count").set_params(readout="voltage").predict(X)

@@ -152,13 +152,15 @@ def test_an_unfitted_model_says_so(case):
             getattr(make(), method)(*arguments)
 
 
-def test_divergence_leaves_the_weights_as_they_were(case):
+@pytest.mark.parametrize("warm_start", [True, False])
+def test_divergence_leaves_the_weights_and_the_history_as_they_were(case, warm_start):
     make, X, y = case
-    model = make(warm_start=True).fit(X, y)
-    before = weights(model)
+    model = make(warm_start=warm_start).fit(X, y)
+    before, history = weights(model), (model.loss_, model.t_, model.n_iter_, list(model.loss_curve_))
     with pytest.raises(FloatingPointError, match="diverged"):
         model.set_params(solver="sgd", learning_rate_init=1e6, max_iter=30).fit(X, y)
     np.testing.assert_array_equal(weights(model), before)
+    assert (model.loss_, model.t_, model.n_iter_, model.loss_curve_) == history
 
 
 def test_cross_validation_gives_the_same_in_other_processes(case):

@@ -52,7 +52,7 @@ class FeedforwardPasses(Passes):
             layers[0].picks = self.order
         else:
             network.values, network.starts, network.columns = (
-                X.data,
+                np.ascontiguousarray(X.data),
                 X.indptr.astype(np.int64),
                 X.indices.astype(np.int64),
             )

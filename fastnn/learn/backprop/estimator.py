@@ -134,10 +134,21 @@ class Backpropagating(Settings, ABC):
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, *, is_new: bool, classes: Any = None, is_partial: bool = False
     ) -> Self:
-        if is_new:  # so that a fit that fails leaves no mixture of two models
-            for name in (*_GROUPS, "_solver_state"):
-                self.__dict__.pop(name, None)
-        data = self._read(X, y, is_new=is_new, classes=classes)
+        before, epochs = dict(vars(self)), len(vars(self).get("loss_curve_", ()))
+        try:
+            if is_new:
+                for name in (*_GROUPS, "_solver_state"):
+                    self.__dict__.pop(name, None)
+            warning = self._train(self._read(X, y, is_new=is_new, classes=classes), sample_weight, is_new, is_partial)
+        except BaseException:  # a refusal or a divergence leaves the model as it was
+            self.__dict__ = before
+            del before.get("loss_curve_", [])[epochs:]
+            raise
+        if warning is not None:
+            warnings.warn(warning, stacklevel=3)
+        return self
+
+    def _train(self, data: Data, sample_weight: Any, is_new: bool, is_partial: bool) -> Warning | None:
         mean_weight = self._weigh(data, sample_weight)
         sizes = [data.features, *self._hidden_sizes(), self.n_outputs_]
         start = self._begin(sizes, data) if is_new else self._parameters()
@@ -152,9 +163,7 @@ class Backpropagating(Settings, ABC):
         self._check_divergence(result, solver.last_loss, lambda: self._learner(start, data, job).loss(solver.samples))
         self._solver_state = solver.state
         self.__dict__.update(zip(_GROUPS, result, strict=False))
-        if warning is not None:
-            warnings.warn(warning, stacklevel=3)
-        return self
+        return warning
 
     def _begin(self, sizes: list[int], data: Data) -> Parameters:
         count = sum(rows * columns for rows, columns in [*itertools.pairwise(sizes), *self._recurrent_shapes(sizes)])

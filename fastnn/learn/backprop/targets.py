@@ -66,6 +66,12 @@ class Classifying(ClassifierMixin, Backpropagating):
             self.out_activation_, self.n_outputs_ = self._choose_outputs()
         elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise ValueError(f"classes={classes!r} is not the same as on the last call, which had {self.classes_!r}.")
+        shares_a_unit = self.n_outputs_ == 1 and len(self.classes_) == 2 and not self._is_multilabel
+        if len(self.classes_) != self.n_outputs_ and not shares_a_unit:
+            raise ValueError(
+                f"classes_ has {len(self.classes_)} classes and n_outputs_={self.n_outputs_}; to add classes, fit a "
+                "new model, or give them all to the first partial_fit."
+            )
         if y.shape[1:] != (self.classes_.shape if self._is_multilabel else ()):
             needed = f"{self.n_outputs_} columns of labels" if self._is_multilabel else "one class for each sample"
             raise ValueError(f"y has shape {y.shape}, but this model was fitted on {needed}.")

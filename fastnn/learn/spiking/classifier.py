@@ -67,7 +67,10 @@ class SpikingClassifier(Classifying):
         checks.flag(*self._named("recurrent"))
         if self.dtype not in ("float32", "float64", np.float32, np.float64):
             self._choice("dtype", "float32", "float64")
-        if not self._cells().counts_spikes and not self._hidden_sizes():
+        self._check_readout(len(self._hidden_sizes()))
+
+    def _check_readout(self, hidden_layers: int) -> None:
+        if not self._cells().counts_spikes and not hidden_layers:
             raise ValueError("SpikingClassifier: hidden_layer_sizes is empty; give a layer, or use readout='count'.")
 
     def _clock(self) -> Clock:
@@ -134,6 +137,7 @@ class SpikingClassifier(Classifying):
 
     def _simulating(self, X: Any, out_activation: str, records: bool = False) -> SpikingPasses:
         check_is_fitted(self)
+        self._check_readout(len(self.coefs_) - 1)
         job = Job(out_activation, self.threads)
         return SpikingPasses(self._parameters(), self._spikes(X, is_new=False), job, self._cells(), records)
 
