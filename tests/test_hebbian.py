@@ -131,3 +131,10 @@ def test_bad_input(model, message):
 @pytest.mark.parametrize("rule", ["sanger", "hebb", "kohonen-grossberg", "nonlinear"])
 def test_scikit_learns_contract(rule):
     assert broken_checks(fnn.Hebbian(rule, max_iter=5)) == {}
+
+
+def test_replaced_components_need_the_features():
+    model = fnn.Hebbian(max_iter=1).fit(np.eye(4))
+    model.components_, model.mean_ = np.ones((2, 2)), np.zeros(2)
+    with pytest.raises(ValueError, match=r"give \(units, 4\)"):
+        model.transform(np.eye(4))

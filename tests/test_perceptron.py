@@ -175,3 +175,10 @@ def test_bad_input(call, message):
 )
 def test_scikit_learns_contract(options):
     assert broken_checks(fnn.Perceptron(max_iter=200, **options)) == {}
+
+
+def test_replaced_weights_need_a_unit_for_each_output():
+    model = fnn.Perceptron().fit(CORNERS, [0, 0, 0, 1])
+    model.coef_, model.intercept_ = np.zeros((50, 2)), np.zeros(50)
+    with pytest.raises(ValueError, match="y has 1 outputs, and the model has 50"):
+        model.partial_fit(CORNERS, [0, 0, 0, 1])

@@ -1,6 +1,7 @@
 """Networks of radial basis functions."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 from scipy.stats import norm
@@ -129,3 +130,16 @@ def test_bad_input(options, message):
 )
 def test_scikit_learns_contract(kind, solver):
     assert broken_checks(kind(solver=solver, max_iter=50)) == {}
+
+
+def test_centres_and_widths_from_pandas_are_saved(tmp_path):
+    X, y = wave(20)
+    model = fnn.RBFRegressor(centres=pd.DataFrame(X[:2]), width=pd.Series([1.0, 2.0])).fit(X, y)
+    fnn.save(model, tmp_path / "model.h5")
+    np.testing.assert_array_equal(fnn.load(tmp_path / "model.h5").fit(X, y).predict(X), model.predict(X))
+
+
+def test_data_too_small_to_square_are_refused():
+    X, y = wave(20)
+    with pytest.raises(ValueError, match="scale X"):
+        fnn.RBFRegressor(centres=X * 1e-200).fit(X * 1e-200, y)

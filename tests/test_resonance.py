@@ -100,3 +100,12 @@ class SquashingART(Squashing, fnn.FuzzyART):
 
 def test_scikit_learns_contract():
     assert broken_checks(SquashingART(0.6)) == {}
+
+
+@pytest.mark.parametrize("real", [np.float32, np.float64])
+def test_a_scalers_rounding_past_the_range_is_undone(real):
+    step = np.finfo(real).eps
+    rounded = np.array([[1 + step, -step], [0, 1]], real)
+    np.testing.assert_array_equal(fnn.FuzzyART().fit(rounded).templates_, [[1, 0, 0, 1], [0, 1, 1, 0]])
+    with pytest.raises(ValueError, match=r"X\[1, 1\]=1.001"):
+        fnn.FuzzyART().fit(np.array([[1 + step, 0], [0, 1.001]], real))

@@ -341,3 +341,20 @@ def test_wrong_use_is_explained():
 @parametrize_with_checks([fnn.SOM(), fnn.SOM((4, 3), grid="hexagonal", algorithm="online")])
 def test_scikit_learns_contract(estimator, check):
     check(estimator)
+
+
+def test_a_map_learnt_online_is_not_forgotten_by_a_batch_of_one_row():
+    X = datasets.load_iris().data
+    som = fnn.SOM((3, 3), algorithm="online", random_state=0).fit(X)
+    before = som.quantization_error(X)
+    assert som.set_params(algorithm="batch").partial_fit(X[:1]).quantization_error(X) < 1.5 * before
+
+
+def test_weights_may_be_given_without_a_fit_but_must_have_the_features():
+    som = fnn.SOM((1, 2))
+    som.weights_ = np.array([[[0.0, 0], [1, 0]]])
+    assert som.quantization_error(np.array([[0.3, 0]])) == pytest.approx(0.3)
+    som.fit(np.eye(2)).weights_ = np.zeros((1, 2, 70))
+    for method in (som.predict, som.partial_fit):
+        with pytest.raises(ValueError, match=r"must be \(rows, columns, 2\)"):
+            method(np.eye(2))

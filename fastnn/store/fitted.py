@@ -27,7 +27,8 @@ def save(model: Any, path: str | os.PathLike[str], *, overwrite: bool = False) -
 
 
 def _plain(state: dict[str, Any]) -> dict[str, Any]:
-    """Masks may be sparse matrices or frames, which are kept as arrays."""
+    """Options may be frames, and masks also sparse matrices. They are kept as arrays."""
+    state = {name: np.asarray(value) if hasattr(value, "to_numpy") else value for name, value in state.items()}
     if isinstance(masks := state.get("masks"), list | tuple):
         dense = [mask.toarray() if hasattr(mask, "toarray") else mask for mask in masks]
         return state | {"masks": [None if mask is None else np.asarray(mask) for mask in dense]}

@@ -36,26 +36,31 @@ class Values(NamedTuple):
     high: float
     has_middle: bool
     expected: str
+    rounding: float = 0.0
+    """A value so little past an end stands for that end."""
 
-    def check(self, array: np.ndarray, what: str, threads: int | None = None) -> None:
+    def check(self, array: np.ndarray, what: str, threads: int | None = None) -> np.ndarray:
+        """The array, or a copy with its rounding undone."""
         flat = array.ravel("K")
         if flat.dtype not in _COMPILED:
             flat = flat.view(np.uint8) if flat.dtype == bool else flat.astype(DOUBLE)
         bounds, seconds = self[:3], flat.size * _CHECK_SECONDS
         if seconds < BRIEF_SECONDS:
             if is_within(flat, *bounds):
-                return
+                return array
         elif all(team.in_pieces(lambda start, stop: is_within(flat[start:stop], *bounds), flat.size, seconds, threads)):
-            return
-        low, high = np.float64(self.low), np.float64(self.high)
+            return array
+        low, high = np.float64(self.low - self.rounding), np.float64(self.high + self.rounding)
         is_allowed = (array >= low) & (array <= high) if self.has_middle else (array == low) | (array == high)
+        if is_allowed.all():
+            return array.clip(self.low, self.high)
         at = np.unravel_index(is_allowed.argmin(), array.shape)
         shown = "NaN" if np.isnan(array[at]) else str(array[at])
         raise ValueError(f"{what}[{', '.join(map(str, at))}]={shown} is not allowed; it must be {self.expected}.")
 
 
 REAL = Values(-1e18, 1e18, True, "finite (within ±1e18)")
-UNIT_RANGE = Values(0.0, 1.0, True, "in [0, 1]. Scale the data first, as with MinMaxScaler(clip=True)")
+UNIT_RANGE = Values(0.0, 1.0, True, "in [0, 1]. Scale the data first, as with MinMaxScaler(clip=True)", rounding=1e-6)
 BINARY = Values(0.0, 1.0, False, "binary: 0 or 1. Threshold the data first, as with X > 0.5")
 BIPOLAR = Values(-1.0, 1.0, False, "±1: -1 or +1. Convert the data first, as with np.where(X > 0, 1, -1)")
 
@@ -158,9 +163,7 @@ class Classical(BaseEstimator):
         return X if X.dtype.kind in "biuf" else X.astype(DOUBLE)
 
     def _rows(self, X: Any, is_new: bool = False, name: str = "X") -> np.ndarray:
-        X = self._table(X, is_new)
-        self._values.check(X, self._call(name), self._threads())
-        return X
+        return self._values.check(self._table(X, is_new), self._call(name), self._threads())
 
 
 class Encoding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classical):

@@ -210,6 +210,8 @@ class Hebbian(Encoding):
         """The units' outputs."""
         X, activation = self._rows(X), self._activation()
         real, units = real_for(X), len(self.components_)
+        if self.components_.shape != (units, X.shape[1]):
+            raise ValueError(f"Hebbian: components_ has shape {self.components_.shape}; give (units, {X.shape[1]}).")
         if activation == "winner":
             nearest = winners(X, self.components_ + self.mean_, threads=self._threads())
             return (nearest[:, None] == np.arange(units)).astype(real)

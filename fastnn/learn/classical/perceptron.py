@@ -146,8 +146,6 @@ class Perceptron(ClassifierMixin, Supervised):
         targets = self._value_targets(y, len(X))
         if rule == GENERALIZED_DELTA:
             UNIT_RANGE.check(targets, "Perceptron: for a sigmoid, y")
-        if not is_new and targets.shape[1] != len(self.coef_):
-            raise ValueError(f"Perceptron: y has {targets.shape[1]} outputs, and the model has {len(self.coef_)}.")
         return np.ascontiguousarray(targets, X.dtype)
 
     def _weights(self) -> np.ndarray:
@@ -161,6 +159,8 @@ class Perceptron(ClassifierMixin, Supervised):
 
     def _learner(self, X: np.ndarray, targets: np.ndarray) -> Learner:
         rule, rate, real, weights = self._rule(), self._rate(), X.dtype, self._weights()
+        if targets.shape[1] != len(weights):
+            raise ValueError(f"Perceptron: y has {targets.shape[1]} outputs, and the model has {len(weights)}.")
         is_full = isinstance(self.batch_size, str) and checks.one_of(
             self.batch_size, ("full",), "Perceptron: batch_size"
         )

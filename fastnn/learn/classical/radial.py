@@ -29,6 +29,8 @@ SOLVERS = ("least-squares", "delta", "bayesian", "support-vector")
 _MOST_CENTRES = 1000
 _OVERLAP = 2.0
 """The automatic width, in mean distances from a centre to its nearest neighbour."""
+_NARROWEST = 1e-150
+"""Below it, the square of a width is lost."""
 _SEEDING_ROWS = 10
 _K_MEANS_EPOCHS = 20
 _UNIT_SECONDS = 5e-10
@@ -75,6 +77,8 @@ class _Radial(Supervised):
             self.centres_ = self._place(X)
             is_auto = self._is_auto("width", "numbers")
             self.width_ = self._spacing(X) if is_auto else self._given_width(len(self.centres_))
+            if np.min(self.width_) < _NARROWEST:
+                raise ValueError(f"{self._call('the width')} is below {_NARROWEST:g}; scale X and any width up.")
             is_exact = solver == "least-squares" and checks.number(*self._named("alpha"), checks.NON_NEGATIVE) == 0
             solve = self._solve_whole if solver == "delta" or is_exact else self._solve_in_pieces
             coef, means, target_means = solve(X, targets, has_intercept)

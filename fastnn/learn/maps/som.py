@@ -195,13 +195,22 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self._lattice.positions().astype(self.weights_.dtype)[nodes]
 
     def _rows(self, X: Any, reset: bool) -> np.ndarray:
+        """Rows that fit the weights, which the user may have given or replaced."""
+        rows = self._validated(X, reset)
+        if not reset and self.weights_.shape[2:] != rows.shape[1:]:
+            raise ValueError(
+                f"SOM: weights_ has shape {self.weights_.shape}; for X it must be (rows, columns, {rows.shape[1]})."
+            )
+        return rows
+
+    def _validated(self, X: Any, reset: bool) -> np.ndarray:
         if isinstance(X, np.ma.MaskedArray):
             X = table(X, "X")
         is_plain = isinstance(X, np.ndarray) and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"
         if is_plain and not hasattr(self, "feature_names_in_"):  # scikit-learn's checks outlast a small map's epochs
             if reset:
                 self.n_features_in_ = X.shape[1]
-            if self.n_features_in_ == X.shape[1]:
+            if getattr(self, "n_features_in_", None) == X.shape[1]:
                 return np.asarray(X)
         return table(validate_data(self, X, reset=reset, skip_check_array=is_plain, ensure_all_finite=False), "X")
 

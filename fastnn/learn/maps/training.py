@@ -75,6 +75,11 @@ class Training:
         self._settings.lay_out((rows, columns))
         state.weights_ = readable(state.weights_.reshape(-1, features), real_type(state.weights_, self._rows))
         state.loss_curve_, state.sigma_curve_ = list(state.loss_curve_), list(state.sigma_curve_)
+        if not self._settings.is_online and not len(state._summary):  # learnt online, so the nodes stand for its rows
+            nodes = len(state.weights_)
+            state._summary = state.weights_.copy()
+            state._summary_counts = np.full(nodes, float(max(1, len(state.labels_) // nodes)))
+            state._organised_on = int(state._summary_counts.sum())
         return state
 
     def run(self, is_whole: bool) -> dict[str, Any]:
