@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from . import checks, show, zoo
+from . import checks, devices, show, zoo
 from .engine.ranks import ALONE, launched
 from .model.network import Network
 from .spikes.trains import SpikeTrains
@@ -36,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings(), options.ranks.together("fastnn"):
             warnings.showwarning = tell
             options.command(options)
-    except (ValueError, TypeError, OSError, MemoryError, FloatingPointError) as error:
+    except (ValueError, TypeError, OSError, MemoryError, FloatingPointError, ImportError, RuntimeError) as error:
         tell(error)
         return 1
     except KeyboardInterrupt:
@@ -56,6 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     network.add_argument("--scale", type=float, help="multiplies the number of neurons")
     network.add_argument("--seed", type=int, help="the zoo's default is 1")
     network.add_argument("--dtype", choices=["float32", "float64"], help="the default is float32")
+    network.add_argument("--device", choices=devices.DEVICES, default="cpu", help="cuda is an NVIDIA GPU")
     figure = argparse.ArgumentParser(add_help=False)
     figure.add_argument("--plot", type=Path, metavar="FILE", help="save a figure, such as run.png")
     figure.add_argument("--window", type=float, nargs=2, metavar=("START", "STOP"), help="the ms that the figure shows")
@@ -118,9 +119,8 @@ def _run(options: argparse.Namespace) -> None:
     if malformed := [note for note in options.metadata if "=" not in note]:
         raise ValueError(f"--metadata {malformed[0]} must have the form KEY=TEXT.")
     metadata = dict(note.split("=", 1) for note in options.metadata)
-    job = Job(
-        network, options.store, options.checkpoint, options.overwrite, options.threads, metadata, options.ranks.comm
-    )
+    processors = {"threads": options.threads, "comm": options.ranks.comm, "device": options.device}
+    job = Job(network, options.store, options.checkpoint, options.overwrite, metadata, processors)
     _check_plot(options, options.overwrite or options.resume)
     run = job.run(options.duration, options.checkpoint_seconds, options.resume)
     if options.ranks.is_first:
@@ -168,7 +168,9 @@ def _measure(options: argparse.Namespace, threads: int | None) -> dict[str, Any]
     from .measure import measure
 
     repeats = checks.whole(options.repeats, "repeats", low=1)
-    measured = measure(_network(options), options.duration, options.warm_up, threads, repeats, options.ranks)
+    measured = measure(
+        _network(options), options.duration, options.warm_up, threads, repeats, options.ranks, options.device
+    )
     return {"network": options.network, **dataclasses.asdict(measured)}
 
 

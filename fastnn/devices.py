@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 from . import checks
 
 DEVICES = ("cpu", "cuda")
-_INSTALL = 'pip install "fastnn[cuda]"'
+_INSTALL = 'pip install ".[cuda]" in a clone of fastnn'
 
 
 def check(device: Any, what: str = "device") -> str:

@@ -19,9 +19,9 @@ class Job:
     checkpoint: Path | None
     """None for one beside the store, which is removed at the end."""
     overwrite: bool
-    threads: int | None
     metadata: dict[str, str]
-    comm: Any = None
+    processors: dict[str, Any]
+    """The simulator's `threads`, `comm` and `device`."""
 
     def run(self, duration: float, checkpoint_seconds: float, resume: bool) -> Run:
         """Up to `duration` ms in all."""
@@ -36,7 +36,7 @@ class Job:
             run = stored
         else:
             if resume and checkpoint and checkpoint.exists():
-                options = {"store": self.store, "overwrite": self.overwrite, "threads": self.threads, "comm": self.comm}
+                options: dict[str, Any] = self.processors | {"store": self.store, "overwrite": self.overwrite}
                 sim = Simulator.resume(checkpoint, network=self.network, **options)
             else:
                 sim = self._from_the_start(checkpoint, stored)
@@ -77,8 +77,7 @@ class Job:
                 if checks.path(self.store) == checks.path(checkpoint):
                     raise ValueError(f"--checkpoint {checkpoint} is also the store; give it a name of its own.")
             checks.new_file(checkpoint, self.overwrite, "--overwrite")
-        options: dict[str, Any] = {"threads": self.threads, "metadata": self.metadata, "comm": self.comm}
-        sim = Simulator(self.network, store=self.store, overwrite=overwrite, **options)
+        sim = Simulator(self.network, store=self.store, overwrite=overwrite, metadata=self.metadata, **self.processors)
         if checkpoint:
             checkpoint.unlink(missing_ok=True)  # it belongs to the run that was replaced
         return sim

@@ -50,11 +50,17 @@ def go_on(sim: Simulator, duration: float) -> Run:
 
 
 def measure(
-    network: Network, duration: float, warm_up: float, threads: int | None, repeats: int = 1, ranks: Ranks = ALONE
+    network: Network,
+    duration: float,
+    warm_up: float,
+    threads: int | None,
+    repeats: int = 1,
+    ranks: Ranks = ALONE,
+    device: str = "cpu",
 ) -> Measurement:
     """Time `duration` ms after `warm_up` ms, with the spikes read back, and take the median of the repeats."""
     network.clock.positive_steps(duration, "duration")
-    sim = Simulator(network, threads=threads, comm=ranks.comm)
+    sim = Simulator(network, threads=threads, comm=ranks.comm, device=device)
     before = run = sim.run(warm_up)
     seconds = []
     for _ in range(repeats):

@@ -70,7 +70,7 @@ def pytest_configure():
 
 class _Skipped(pytest.Module):
     def collect(self):
-        pytest.skip('needs pip install "fastnn[cuda]"')
+        pytest.skip('needs pip install ".[cuda]"')
 
 
 def pytest_pycollect_makemodule(module_path, parent):

@@ -68,8 +68,15 @@ def test_without_a_gpu_the_error_says_what_to_install(prelude, error):
     hidden = os.environ | {"NUMBA_ENABLE_CUDASIM": "0", "CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run([sys.executable, "-c", code], env=hidden, capture_output=True, text=True, check=False)
     assert f"{error}: device='cuda'" in done.stderr
-    assert 'pip install "fastnn[cuda]"' in done.stderr
+    assert 'pip install ".[cuda]"' in done.stderr
     assert "driver" in done.stderr
+
+
+def test_the_command_line_never_falls_back_to_the_cpu():
+    hidden = os.environ | {"NUMBA_ENABLE_CUDASIM": "0", "CUDA_VISIBLE_DEVICES": ""}
+    command = [sys.executable, "-m", "fastnn", "run", "cuba", "--device", "cuda"]
+    done = subprocess.run(command, env=hidden, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr.startswith("fastnn: device='cuda' cannot be used")) == (1, True)
 
 
 def test_devices_are_checked_by_name():

@@ -54,12 +54,15 @@ def _with_globals(function: Any, names: dict[str, Any]) -> Any:
 
 
 @functools.cache
-def ported(inner: Any) -> Any:
-    """One of the CPU's `@inner` functions as a device function, with those that it calls. It must use no lanes."""
+def ported(inner: Any, twin: Callable[[str, Any], Any] = lambda name, value: value) -> Any:
+    """One of the CPU's `@inner` functions as a device function, with those that it calls.
+
+    `twin` gives what stands on the device for any other global. Without it, the function must use no lanes.
+    """
     function = inner.py_func
-    named = {name: function.__globals__.get(name) for name in function.__code__.co_names}
-    callees = {name: ported(each) for name, each in named.items() if hasattr(each, "py_func")}
-    return device_function(_with_globals(function, function.__globals__ | callees))
+    named = {name: function.__globals__[name] for name in function.__code__.co_names if name in function.__globals__}
+    twins = {name: ported(each, twin) if hasattr(each, "py_func") else twin(name, each) for name, each in named.items()}
+    return device_function(_with_globals(function, function.__globals__ | twins))
 
 
 def compiled_as(intrinsic: Any) -> Callable[[Function], Function]:
