@@ -11,7 +11,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 from hypothesis.extra import numpy as arrays
 
 import fastnn as fnn
@@ -90,6 +90,7 @@ ARRAYS = arrays.arrays(KINDS, arrays.array_shapes(min_dims=0, min_side=0)) | KIN
         max_leaves=6,
     )
 )
+@example(value=np.str_(""))
 def test_plain_data_comes_back_as_it_was(value):
     with h5py.File.in_memory() as file:
         tree.write(file, value, "value")

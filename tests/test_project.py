@@ -102,5 +102,5 @@ def test_the_docs_code_runs_and_their_links_lead_somewhere(page, tmp_path, monke
     monkeypatch.chdir(tmp_path)
     text = page.read_text()
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {"__name__": "docs"})
-    links = re.findall(r"\]\((?!http|#)([^)#]+)", text)
+    links = re.findall(r"\]\((?!http|#)([^)#]+)", re.sub(r"(?s)```.*?```", "", text))
     assert [link for link in links if not (page.parent / link).exists()] == []

@@ -77,12 +77,13 @@ def test_a_bayesian_classifier_is_as_sure_as_its_outputs_are_far_from_zero():
 
 def test_support_vector_learning_keeps_only_the_support_vectors():
     X, y = wave()
-    model, theirs = fnn.RBFRegressor(solver="support-vector", width=1, C=3).fit(X, y), SVR(gamma=0.5, C=3).fit(X, y)
+    model = fnn.RBFRegressor(solver="support-vector", width=1, C=3).fit(X, y)
+    theirs = SVR(gamma=0.5, C=3 * y.std(), epsilon=0.1 * y.std(), tol=1e-3 * y.std()).fit(X, y)
     assert np.array_equal(model.centres_, theirs.support_vectors_)
     assert model.predict(X) == pytest.approx(theirs.predict(X), abs=1e-3)
     model = fnn.RBFClassifier(solver="support-vector", width=1).fit(X, y > 0)
     assert model.decision_function(X) == pytest.approx(SVC(gamma=0.5).fit(X, y > 0).decision_function(X), abs=1e-3)
-    assert fnn.RBFRegressor(solver="support-vector").fit(X, y / 100 + 5).predict(X) == pytest.approx(5, abs=0.02)
+    assert fnn.RBFRegressor(solver="support-vector", epsilon=9).fit(X, y + 5).centres_.size == 0
 
 
 @pytest.mark.parametrize(
@@ -143,3 +144,10 @@ def test_data_too_small_to_square_are_refused():
     X, y = wave(20)
     with pytest.raises(ValueError, match="scale X"):
         fnn.RBFRegressor(centres=X * 1e-200).fit(X * 1e-200, y)
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e4])
+def test_support_vectors_fit_values_of_any_size(unit):
+    X = np.linspace(-3, 3, 100)[:, None]
+    y = unit * np.sin(X[:, 0])
+    assert fnn.RBFRegressor(solver="support-vector").fit(X, y).score(X, y) > 0.98

@@ -24,6 +24,12 @@ from processes import mpiexec
 GRID = {"scale": [0.05, 0.1], "seed": range(3)}
 
 
+@pytest.fixture(autouse=True)
+def forking(monkeypatch):
+    """As in a script of its own. Other tests have imported numba.cuda, though only its simulator."""
+    monkeypatch.setattr(workers, "_BROKEN_BY_FORK", ())
+
+
 def count_spikes(scale, seed):
     spikes = fnn.Simulator(fnn.zoo.cuba(scale, seed=seed)).run(50).spikes["cells"]
     return {"spikes": spikes.total, "first": spikes.times[:2], "cores": machine.usable_cores()}

@@ -82,7 +82,8 @@ def _decoded(text: str | bytes, dataset: Callable[[int], Any]) -> Any:
             case None:
                 return node
             case "array" | "scalar":
-                array = np.fromiter(node["items"], node["dtype"], len(node["items"])).reshape(node["shape"])
+                items = np.fromiter(node["items"], object, len(node["items"]))  # an empty text's dtype has no length
+                array = items.astype(node["dtype"]).reshape(node["shape"])
                 return array if tag == "array" else array[()]
             case "dataset":
                 return dataset(node["name"])

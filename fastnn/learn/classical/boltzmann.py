@@ -216,8 +216,10 @@ class BoltzmannMachine(Classical):
         BINARY.check(rows, "BoltzmannMachine: states")
         return rows
 
-    def energy(self, states: Any) -> np.ndarray:
-        """For each row of all units' states."""
+    def energy(self, states: Any) -> Any:
+        """For one state of all units, or for each row."""
+        if np.ndim(states) == 1:
+            return float(self.energy([states])[0])
         return _energies(*self._parameters(), self._states(states).astype(DOUBLE))
 
     def distribution(self, temperature: float = 1.0) -> np.ndarray:

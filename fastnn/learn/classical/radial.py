@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_ndtr, softmax
-from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_regressor
 from sklearn.cluster import kmeans_plusplus
 from sklearn.svm import SVC, SVR
 from sklearn.utils.metaestimators import available_if
@@ -169,8 +169,10 @@ class _Radial(Supervised):
         options = {"C": checks.number(*self._named("C"), checks.POSITIVE), "gamma": 0.5 / self.width_**2}
         coef, self.intercept_ = np.zeros(targets.T.shape), targets[0].copy()
         for output in np.flatnonzero(np.ptp(targets, axis=0)):  # a constant output is its intercept
-            machine = self._machine(**options).fit(X - X.mean(axis=0), targets[:, output])
-            coef[output, machine.support_], self.intercept_[output] = machine.dual_coef_[0], machine.intercept_[0]
+            unit = targets[:, output].std() if is_regressor(self) else 1
+            machine = self._machine(**options).fit(X - X.mean(axis=0), targets[:, output] / unit)
+            coef[output, machine.support_] = unit * machine.dual_coef_[0]
+            self.intercept_[output] = unit * machine.intercept_[0]
         self.support_ = np.flatnonzero(coef.any(axis=0))
         self.centres_, self.coef_ = X[self.support_], np.ascontiguousarray(coef[:, self.support_])
 
@@ -237,7 +239,8 @@ class RBFRegressor(RegressorMixin, _Radial):
         "delta", for `max_iter` epochs from `learning_rate_init`, as in `Perceptron`.
         "bayesian", with a prior of `weight_precision` and Gaussian noise of `noise_precision`. One that is None is
             taken from the evidence. The intercept's prior is flat.
-        "support-vector", by scikit-learn's solver with `C` and `epsilon`. The support vectors become the centres.
+        "support-vector", by scikit-learn's solver with `C` and `epsilon`, in standard deviations of each output. The
+            support vectors become the centres.
     threads: at most this many.
 
     After `fit`: `centres_`, `width_`, `coef_` (outputs, centres) and `intercept_`. Bayesian learning adds the
