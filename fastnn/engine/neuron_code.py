@@ -4,6 +4,8 @@ import functools
 import math
 import re
 
+from fastnn_kernels.lanes import IN_REGISTER
+
 from ..model.expression import Expr
 from .dynamics import Dynamics
 from .integration import RESTING
@@ -43,7 +45,7 @@ def update(cohort, step):
     if bits(poison == poison) != (1 << WIDTH) - 1:
         find_fault(cohort, {rows}, step)
 """
-_WIDTHS = ((22, 8), (60, 16), (math.inf, 32))
+_WIDTHS = ((22, max(8, IN_REGISTER)), (60, 16), (math.inf, 32))
 """The lanes to use up to so many operations."""
 _COST_OF_A_FUNCTION = 15
 _FIRST_PASS = """\

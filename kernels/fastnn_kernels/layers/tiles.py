@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from ..bundle import Int64s, Reals, element_pointer
 from ..intrinsics import call_llvm
-from ..lanes import broadcast
+from ..lanes import IN_REGISTER, broadcast
 from .strips import PANEL, Emitted, word
 
-_HAS_WIDE_REGISTERS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+_HAS_WIDE_REGISTERS = IN_REGISTER == 16
 TILE_ROWS = (8, 8, 6, 4) if _HAS_WIDE_REGISTERS else (6,)
 """The most rows for a tile of one strip, of two, and so on."""
 TILE_STRIPS = len(TILE_ROWS)
