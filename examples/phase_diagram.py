@@ -15,9 +15,10 @@ def state(g: float, eta: float, scale: float, duration: float) -> dict[str, floa
     run = fnn.Simulator(fnn.zoo.brunel(scale, g=g, eta=eta)).run(duration)
     spikes = run.spikes["cells"].between(duration / 5, duration)
     counts, cvs = np.histogram(spikes.times, round(duration * 0.8))[0], fnn.analysis.cv(spikes)
-    if not np.isfinite(cvs).any():  # silent
+    if not spikes.total:
         return dict.fromkeys(TITLES, np.nan)
-    return {"rate": spikes.rates().mean(), "cv": np.nanmean(cvs), "ripple": counts.std() / counts.mean()}
+    cv = np.nanmean(cvs) if np.isfinite(cvs).any() else np.nan
+    return {"rate": spikes.rates().mean(), "cv": cv, "ripple": counts.std() / counts.mean()}
 
 
 def figure(brief: bool = False) -> Figure:
