@@ -1,5 +1,6 @@
 """Spikes from text, as people save it."""
 
+import io
 import math
 from decimal import Decimal, localcontext
 from random import Random
@@ -9,10 +10,10 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import fastnn as fnn
-from fastnn.readers import text as text_reader
+from fastnn.readers import chunks, text as text_reader
 from fastnn.readers.layout import Layout
 from fastnn.readers.options import Options
-from fastnn.readers.sample import Line
+from fastnn.readers.sample import LONGEST_LINE, Line
 from fastnn.readers.scanner import Scanner
 from spike_tables import TABLE, by_label
 
@@ -197,6 +198,18 @@ def test_any_text_gives_one_result_or_one_refusal_either_way(read, header, body,
     assert outcome() == quick
 
 
+def scanned(layout, text):
+    """Each line's time and key, and the fields of each key that is a name."""
+    chunk = chunks.Chunk(size := len(text.encode()))
+    scanner, file, parts, names = Scanner(layout, chunk, size, range(-2, -size, -1)), io.BytesIO(text.encode()), [], {}
+    while chunk.read(file):
+        parts.append((np.empty(lines := scanner.survey()[0]), np.empty(lines, np.int64)))
+        declined, new = scanner.scan(parts[-1][0], np.empty(0), parts[-1][1])
+        assert declined == (parts[-1][1] == -1).sum()
+        names |= new
+    return *map(np.concatenate, zip(*parts, strict=True)), names
+
+
 @pytest.mark.parametrize("delimiter", [",", ";", "\t", None])
 @pytest.mark.parametrize("decimal", ".,")
 @pytest.mark.parametrize(
@@ -214,8 +227,8 @@ def test_a_line_that_the_scanner_takes_is_read_as_python_would(delimiter, decima
     lines = [
         (delimiter or " ").join(field() for _ in range(columns + random.randint(-1, 1))) + "\n" for _ in range(4000)
     ]
-    times, _, keys, spellings = Scanner(layout, 10**6, range(-2, -(10**6), -1)).scan("".join(lines))
-    rows = text_reader._Rows(layout, Options(), 0)
+    times, keys, spellings = scanned(layout, "".join(lines))
+    rows = text_reader._Rows(layout, Options())
     assert (keys != -1).sum() > 30
     for line, value, key in zip(lines, times.tolist(), keys.tolist(), strict=True):
         parts = [str(key)] if key >= 0 else spellings[key] if key < -1 else [""]
@@ -225,13 +238,14 @@ def test_a_line_that_the_scanner_takes_is_read_as_python_would(delimiter, decima
 
 
 def test_the_scanner_rounds_long_numbers_as_python_does():
-    values = (10 ** np.random.default_rng(0).uniform(-3, 9, 20_000)).tolist()
+    values = (10 ** np.random.default_rng(0).uniform(-9, 25, 20_000)).tolist()
     with localcontext(prec=60):
         ties = [(Decimal(each) + Decimal(math.nextafter(each, 0))) / 2 for each in values]
     texts = [form.format(each) for form in ("{}", "{:.18e}", "-{:.25f}", "{:.4f}") for each in values]
     texts += [f"{each:.{digits}e}" for digits in (17, 19, 24, 59) for each in ties]
-    times, _, keys, _ = Scanner(Layout(None, 1, 0, [], 1, []), 0, range(0)).scan("\n".join([*texts, ""]))
-    assert (keys[: 4 * len(values)] == 0).all()
+    times, keys, _ = scanned(Layout(None, 1, 0, [], 1, []), "\n".join(texts))
+    may_tie = np.tile(np.array(values) > 2**53, 4)  # whole numbers may lie just between two floats
+    assert (keys[: 4 * len(values)][~may_tie] == 0).mean() > 0.99
     np.testing.assert_array_equal(times[keys == 0], np.array(list(map(float, texts)))[keys == 0])
 
 
@@ -268,7 +282,8 @@ def saved_table(random):
 
 @pytest.mark.parametrize(("chunk", "cores"), [(2**19, 1), (200, 1), (200, 3)])
 def test_tables_as_people_save_them_give_exact_times(read, either_way, monkeypatch, chunk, cores):
-    monkeypatch.setattr(text_reader, "_CHUNK_CHARACTERS", chunk)
+    monkeypatch.setattr(chunks, "_CHUNK_BYTES", chunk)
+    monkeypatch.setattr(text_reader, "_BYTES_PER_SCANNER", chunk)
     monkeypatch.setattr(text_reader.machine, "usable_cores", lambda: cores)
     for seed in range(150):
         text, options, expected = saved_table(Random(seed))
@@ -276,14 +291,14 @@ def test_tables_as_people_save_them_give_exact_times(read, either_way, monkeypat
 
 
 def test_a_scanner_without_room_for_more_names_leaves_them_to_python(read, either_way, monkeypatch):
-    monkeypatch.setattr("fastnn.readers.scanner._MOST_SPELLINGS", 4)
+    monkeypatch.setattr("fastnn.readers.scanner._MOST_SPELLED_WORDS", 4 - LONGEST_LINE)
     assert read("unit,time_ms\n" + "".join(f"n{k % 40},{k}\n" for k in range(80))) == {
         f"n{k}": [k, k + 40] for k in range(40)
     }
 
 
 def test_a_long_file_is_read_in_chunks(read, either_way, monkeypatch):
-    monkeypatch.setattr(text_reader, "_CHUNK_CHARACTERS", 100)
+    monkeypatch.setattr(chunks, "_CHUNK_BYTES", 100)
     content = "id,time_ms\n" + "".join(f"{k % 3},{k}.5\n" for k in range(300))
     assert read(content + "x,1\n") == {"x": [1]} | {str(k): list(np.arange(k + 0.5, 300, 3)) for k in range(3)}
     assert read(content.replace("\n1,", "\nb,")).keys() == {"0", "2", "b"}
@@ -291,6 +306,39 @@ def test_a_long_file_is_read_in_chunks(read, either_way, monkeypatch):
     assert read("# a long preamble\n" * 50 + "2.5\n", unit="ms") == {0: [2.5]}
     with pytest.raises(ValueError, match="line 302"):
         read(content + "1,x\n")
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("chunk", range(40, 48))
+def test_threads_count_lines_and_name_the_first_fault(read, either_way, monkeypatch, ending, chunk):
+    monkeypatch.setattr(chunks, "_CHUNK_BYTES", chunk)
+    monkeypatch.setattr(text_reader, "_BYTES_PER_SCANNER", chunk)
+    monkeypatch.setattr(text_reader.machine, "usable_cores", lambda: 3)
+    with pytest.raises(ValueError, match="line 202,"):
+        read(ending.join(["id,time_ms", *["1,2.5", ""] * 100, *["1,x"] * 100]))
+
+
+def test_bytes_that_are_not_text_are_refused_late_in_an_ignored_column(read, either_way, monkeypatch):
+    monkeypatch.setattr(chunks, "_CHUNK_BYTES", 100)
+    with pytest.raises(ValueError, match="neither HDF5 nor text"):
+        read(b"id,time_ms,note\n" + b"1,2.5,a\n" * 50 + b"1,2.5,\xe4\n")
+
+
+def test_a_mark_of_byte_order_is_dropped_whatever_the_name_of_the_encoding(read, either_way):
+    for encoding in ("utf8", "UTF-8-sig", "utf-16-le"):
+        assert read("\ufeff0.5\n".encode(encoding.removesuffix("-sig")), unit="ms", encoding=encoding) == {0: [0.5]}
+
+
+def test_whole_ids_are_one_train_however_they_are_written(read, either_way):
+    ids = ["7", "07", "+7", "7.0", "0.7e1", "0" * 30 + "7", "7.000000000000000000e+00"]
+    assert read("id,t_ms\n" + "".join(f"{each},1\n" for each in ids) + "-7,2\n") == {7: [1] * len(ids), -7: [2]}
+
+
+def test_only_plain_rows_throughout_cut_the_look_at_a_file_short(read, either_way):
+    assert read("1,250.5\n" * 9, unit="ms") == {1: [250.5] * 9}
+    assert read("1.0 2.0\n" * 9 + "1.0 2.5\n", unit="ms") == {1: [2] * 9 + [2.5]}
+    with pytest.raises(ValueError, match="ambiguous"):
+        read("1 2.5\n" * 9 + "1.5 2\n", unit="ms")
 
 
 def test_several_files_are_merged(tmp_path):

@@ -7,7 +7,7 @@ import re
 import reprlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import checks
 from . import words
@@ -63,34 +63,44 @@ def _is_numeric(field: str, options: Options) -> bool:
     return words.is_number(field, options.decimal) or words.looks_grouped(field, options.decimal)
 
 
-def _fits(row: list[str], names: list[str], times: list[int], delimiter: str | None, options: Options) -> bool:
-    has_time = any(_is_numeric(row[k], options) for k in times if k < len(row))
-    return has_time and (len(row) == len(names) if delimiter is None else len(row) <= len(names))
+@dataclass
+class _Header:
+    """A line that may be the header. The rows below are looked at only as far as they matter."""
 
-
-class _Header(NamedTuple):
-    """A line that may be the header. Of several, the greatest is."""
-
-    fitting_rows: int
-    id_columns: int
+    sample: Sample
+    options: Options
     number: int
     names: list[str]
     times: list[int]
+    id_columns: int
     delimiter: str | None
-    below: list[Line]
+
+    def below(self, most: int = _ROWS_TO_TRY) -> Iterator[Line]:
+        return itertools.islice(self.sample.content(self.number + 1), most)
+
+    def fits(self, line: Line) -> bool:
+        row, width = words.split(line.text, self.delimiter), len(self.names)
+        has_time = any(_is_numeric(row[k], self.options) for k in self.times if k < len(row))
+        return has_time and (len(row) == width if self.delimiter is None else len(row) <= width)
+
+    def fits_most(self) -> bool:
+        fitting = list(map(self.fits, self.below()))
+        return 2 * sum(fitting) > len(fitting) or not fitting
+
+    def rank(self) -> tuple[int, ...]:
+        return sum(map(self.fits, self.below())), self.id_columns, self.number
 
     def unit_below(self, column: int) -> str | None:
         """That of a column, if a row of units follows."""
-        fields = words.split(self.below[0].text, self.delimiter) if self.below else []
+        fields = [field for line in self.below(1) for field in words.split(line.text, self.delimiter)]
         return words.UNIT_WORDS.get(fields[column].strip("()[]")) if column < len(fields) else None
 
     def has_units_in(self, line: Line) -> bool:
-        return self.below[:1] == [line] and any(map(self.unit_below, self.times))
+        return line in self.below(1) and any(map(self.unit_below, self.times))
 
-    def has_row(self, line: Line, options: Options) -> bool:
+    def has_row(self, line: Line) -> bool:
         """Whether the line has a time where the header says, and the header is more than a title."""
-        fits = _fits(words.split(line.text, self.delimiter), self.names, self.times, self.delimiter, options)
-        return fits and (self.id_columns > 0 or options.id_column is not None) and line in self.below
+        return self.fits(line) and (self.id_columns > 0 or self.options.id_column is not None) and line in self.below()
 
 
 def _under_header(sample: Sample, options: Options) -> Layout | None:
@@ -99,7 +109,7 @@ def _under_header(sample: Sample, options: Options) -> Layout | None:
     for line in sample.lines():
         if not words.COMMENT.match(line.text) and not re.search(r"[^\W\deE_]", line.text):
             break
-        if any(each.has_row(line, options) for each in headers):  # a later header would drop that row
+        if any(each.has_row(line) for each in headers):  # a later header would drop that row
             break
         if not any(each.has_units_in(line) for each in headers):
             headers += _as_header(line, sample, options)
@@ -107,12 +117,12 @@ def _under_header(sample: Sample, options: Options) -> Layout | None:
         if isinstance(wanted := options.time_column, str):
             raise ValueError(f"time_column={wanted!r} is not in the file's header; give the name as it stands there.")
         return None
-    best = max(headers, key=lambda header: header[:3])
+    best = max(headers, key=_Header.rank) if len(headers) > 1 else headers[0]
     layout = _named_columns(best.names, best.times, best.delimiter, best.number + 1, options)
     if unit := best.unit_below(layout.time):
         if layout.unit not in (None, unit):
             raise ValueError(f"The header gives the times in {layout.unit}, and the row below in {unit}; correct one.")
-        layout.unit, layout.first_line = unit, best.below[0].number + 1
+        layout.unit, layout.first_line = unit, next(best.below()).number + 1
     return layout
 
 
@@ -126,11 +136,9 @@ def _as_header(line: Line, sample: Sample, options: Options) -> Iterator[_Header
         ]
         if not times or any(map(words.is_number, names)) or (len(names) == 1 and words.is_several(names[0])):
             continue
-        below = list(itertools.islice(sample.content(line.number + 1), _ROWS_TO_TRY))
-        fitting = sum(_fits(words.split(each.text, delimiter), names, times, delimiter, options) for each in below)
-        ids = sum(map(words.names_id, names))
-        if fitting * 2 > len(below) or (ids and text is line.text) or not below:
-            yield _Header(fitting, ids, line.number, names, times, delimiter, below)
+        header = _Header(sample, options, line.number, names, times, sum(map(words.names_id, names)), delimiter)
+        if (header.id_columns and text is line.text) or header.fits_most():
+            yield header
 
 
 def _named_columns(names: list[str], times: list[int], delimiter: str | None, first: int, options: Options) -> Layout:
@@ -249,7 +257,7 @@ def _time_of_two(table: list[list[str]], delimiter: str | None, options: Options
 
 def _may_have_decimal_commas(sample: Sample, layout: Layout) -> bool:
     """A quick look, which spares most files the splitting of every line."""
-    return layout.delimiter == ";" or ('"' if layout.delimiter == "," else ",") in sample.text_from(layout.first_line)
+    return layout.delimiter == ";" or sample.has('"' if layout.delimiter == "," else ",", layout.first_line)
 
 
 def _decimal_mark(times: list[str], layout: Layout) -> str:

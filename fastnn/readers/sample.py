@@ -9,6 +9,12 @@ from . import words
 
 LONGEST_LINE = 10_000
 _MOST_CONTENT = 500
+_FEW = 3
+_TIME = r"[0-9]+\.[0-9]+(?:e[-+][0-9]+)?"
+_PLAIN_ROWS = [_TIME, *(mark.join(row) for mark in ",\t " for row in itertools.permutations([_TIME, "[0-9]+"]))]
+_ALL_ALIKE = "|".join(rf"(?:{row}\r?\n|\Z){{{_MOST_CONTENT}}}" for row in _PLAIN_ROWS)
+"""A few of such rows tell as much as all."""
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n)")
 
 
 class Line(NamedTuple):
@@ -42,16 +48,26 @@ class Sample:
         self._content, again = itertools.tee(self._content)
         return (line for line in again if line.number >= first)
 
-    def text_from(self, first: int) -> str:
-        return self._text.split("\n", first - 1)[-1]
+    def _start_of(self, line: int) -> int:
+        return sum(len(found[0]) for found in itertools.islice(_LINE.finditer(self._text), line - 1))
+
+    def bytes_before(self, line: int) -> int:
+        return len(self._text[: self._start_of(line)].encode())
+
+    def has(self, mark: str, first: int) -> bool:
+        """Whether it occurs from a line's number on."""
+        return mark in self._text and self._text.find(mark, self._start_of(first)) >= 0
 
 
 def _filled_lines(text: str) -> Iterator[Line]:
-    content = 0
-    for number, found in enumerate(re.finditer(".*\n", text), 1):
-        (line := Line(number, found[0])).check_length()
+    content = start = 0
+    for number, found in enumerate(_LINE.finditer(text), 1):
+        (line := Line(number, found[1] + "\n")).check_length()
+        start = start if content else found.start()
         if not words.BLANK.match(line.text):
             yield line
-            content += not words.COMMENT.match(line.text)
-        if content == _MOST_CONTENT:
-            return
+            if words.COMMENT.match(line.text):
+                continue
+            content += 1
+            if content == _MOST_CONTENT or (content == _FEW and re.compile(_ALL_ALIKE).match(text, start)):
+                return

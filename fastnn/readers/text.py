@@ -1,39 +1,40 @@
 """Text files: a column of times, tables of id and time, and NEST's output."""
 
-import collections
+import codecs
 import contextlib
 import functools
 import itertools
 import math
+import os
 import reprlib
+import threading
 import unicodedata
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
-from .. import machine
-from ..spikes.ordering import looked_up, number_labels
+from .. import machine, team
+from ..spikes.ordering import extremes_of, looked_up, number_labels
 from ..spikes.precision import to_ms
 from . import words
+from .chunks import Chunk, open_utf8
 from .layout import Layout, find_layout
 from .options import Found, Options
-from .sample import LONGEST_LINE, Line, Sample
+from .sample import Line, Sample
 
-_CHUNK_CHARACTERS = 2**19
+_BYTES_PER_SCANNER = 2**19
 _WORTH_SCANNING_BYTES = 2**18
 """Until a process has read so much, it goes line by line, which is quicker than importing Numba."""
 _MOST_SCANNERS = 4
-"""More would wait for the one thread that reads."""
+"""More would wait for their turn to read."""
 _SPARE_ROOM = 1.25
 _NO_ROW = -1
 _bytes_so_far = 0
 
 
 def _keys_for_names(source: int) -> range:
-    """An id that is all digits is its own key. Other ids get keys from each scanner, and from `_Rows`, by turns."""
+    """An id that is a whole number is its own key. Other ids get keys from each scanner, and from `_Rows`, by turns."""
     return range(-2 - source, -(2**62), -_MOST_SCANNERS - 1)
 
 
@@ -53,14 +54,17 @@ def read_text(path: Path, options: Options) -> Found:
 
 def _read(path: Path, options: Options, swaps_mark: bool) -> Found:
     try:
-        with path.open(encoding=options.encoding or "utf-8-sig") as file:
-            layout = find_layout(sample := Sample(_chunk(file)), options)
+        with open_utf8(path, options.encoding) as file:
+            start = len(codecs.BOM_UTF8) * (file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8)
+            chunk = Chunk(file_bytes := file.seek(0, os.SEEK_END))
+            file.seek(start)
+            chunk.read(file)
+            layout = find_layout(sample := Sample(chunk.text()), options)
             if swaps_mark:
                 layout.decimal = "," if layout.decimal == "." else "."
-            rows = _Rows(layout, options, file_bytes := path.stat().st_size)
-            chunks = itertools.chain([sample.text_from(layout.first_line)], iter(lambda: _chunk(file), ""))
-            for text, scan in _scanned(chunks, layout, file_bytes):
-                rows.add(text, scan)
+            file.seek(start + sample.bytes_before(layout.first_line))
+            rows = _Rows(layout, options)
+            rows.read(file, file_bytes)
     except UnicodeError as error:
         raise ValueError(
             f"The file is neither HDF5 nor text in {options.encoding or 'UTF-8'} ({error}). "
@@ -69,86 +73,95 @@ def _read(path: Path, options: Options, swaps_mark: bool) -> Found:
     return rows.found()
 
 
-def _chunk(file: IO[str]) -> str:
-    """Some lines, each with its end. One that is cut short here is long enough to be refused."""
-    text = file.read(_CHUNK_CHARACTERS) + file.readline(LONGEST_LINE + 1)
-    return text if text.endswith("\n") or not text else text + "\n"
-
-
-def _scanned(chunks: Iterator[str], layout: Layout, file_bytes: int) -> Iterator[tuple[str, Any]]:
-    """Each chunk with its scan, if it has one. Later chunks are scanned while the caller deals with earlier ones."""
-    global _bytes_so_far
-    _bytes_so_far += file_bytes
-    if _bytes_so_far < _WORTH_SCANNING_BYTES:
-        yield from ((text, None) for text in chunks)
-        return
-    from .scanner import Scanner
-
-    count = min(machine.usable_cores(), _MOST_SCANNERS, file_bytes // _CHUNK_CHARACTERS + 1)
-    scanners = [Scanner(layout, file_bytes, _keys_for_names(k)) for k in range(count)]
-    if count == 1:
-        yield from ((text, scanners[0].scan(text)) for text in chunks)
-        return
-    with contextlib.ExitStack() as stack:
-        threads = [stack.enter_context(ThreadPoolExecutor(1, "fastnn")) for _ in scanners]
-        pending: collections.deque[Any] = collections.deque()
-        for k, text in enumerate(chunks):
-            pending.append((text, threads[k % count].submit(scanners[k % count].scan, text)))
-            if len(pending) > 2 * count:
-                text, scan = pending.popleft()
-                yield text, scan.result()
-        yield from ((text, scan.result()) for text, scan in pending)
-
-
 class _Rows:
-    """The spikes read so far."""
+    """The spikes of a file. Threads take turns to read a chunk, and each scans its own straight into the result."""
 
-    def __init__(self, layout: Layout, options: Options, file_bytes: int) -> None:
+    def __init__(self, layout: Layout, options: Options) -> None:
         self.layout, self._may_be_grouped = layout, options.decimal is not None
         if options.dt and (unit := layout.unit or options.unit):
             raise ValueError(f"dt={options.dt:g} is for times in steps, but these are in {unit}; leave one out.")
         self._unit, self._scale = layout.unit or options.unit, options.dt or options.ms_per_unit(layout.unit)
-        self._next_line = layout.first_line
-        self._times, self._keys = np.empty(0), np.empty(0, np.int64)
-        self._count, self._bytes_to_come = 0, file_bytes
+        self._times, self._keys, self._lines = np.empty(0), np.empty(0, np.int64), 0
+        self._parts: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        """The times and keys of each chunk, by the lines before it."""
         self._names: dict[int, str] = {}
         self._key_of_name: dict[str, int] = {}
+        self._free_keys = iter(_keys_for_names(_MOST_SCANNERS))
 
-    def add(self, text: str, scan: Any) -> None:
-        """The next lines, and what `Scanner.scan` gave for them, if anything."""
-        if scan and not any(map(_fault_of_id, itertools.chain.from_iterable(scan[-1].values()))):
-            times, offsets, keys, new = scan
-            self._names |= {key: "/".join(fields) for key, fields in new.items()}
-        else:
-            times, offsets, keys = np.empty(rows := text.count("\n")), np.empty(rows), np.full(rows, _NO_ROW)
-        first, self._next_line = self._next_line, self._next_line + keys.size
-        kept: slice | np.ndarray = slice(None)
-        if declined := np.flatnonzero(keys == _NO_ROW).tolist():
-            lines = text.split("\n")
-            for row in declined:
-                if spike := self._spike(Line(first + row, lines[row] + "\n")):
+    def read(self, file: Any, file_bytes: int) -> None:
+        global _bytes_so_far
+        _bytes_so_far += file_bytes
+        if scans := _bytes_so_far >= _WORTH_SCANNING_BYTES:
+            from .scanner import Scanner
+        turn, errors = threading.Lock(), dict[float, BaseException]()
+
+        def work(thread: int) -> None:
+            chunk, first = Chunk(file_bytes), -1
+            try:
+                scanner = Scanner(self.layout, chunk, file_bytes, _keys_for_names(thread)) if scans else None
+                while True:
+                    with turn:
+                        if errors or not chunk.read(file):
+                            return
+                        first = self._lines
+                        count, is_ascii = scanner.survey() if scanner else (len(chunk.lines()), False)
+                        times, keys = self._room(count, max(0, file_bytes - file.tell()) / chunk.size)
+                    if not is_ascii:
+                        chunk.text()  # refuses what is not UTF-8
+                    with machine.limited_to(1):
+                        self._parts[first] = self._filled(times, keys, chunk, scanner, self.layout.first_line + first)
+            except BaseException as error:
+                errors[first if isinstance(error, ValueError) else -1] = error
+
+        most = min(file_bytes // _BYTES_PER_SCANNER + 1, _MOST_SCANNERS) if scans else 1
+        team.side_by_side(work, machine.thread_count(most) if most > 1 else 1)
+        if errors:
+            raise errors[min(errors)]  # the earliest in the file, whichever thread was quickest
+
+    def _room(self, lines: int, chunks_to_come: float) -> tuple[np.ndarray, np.ndarray]:
+        """It is made for the whole file at once, and takes no memory until it is filled."""
+        first, self._lines = self._lines, self._lines + lines
+        if self._lines > self._times.size:
+            size = self._lines + int((_SPARE_ROOM - 1) * first + _SPARE_ROOM * lines * chunks_to_come)
+            self._times, self._keys = np.empty(size), np.empty(size, np.int64)
+        return self._times[first : self._lines], self._keys[first : self._lines]
+
+    def _filled(
+        self, times: np.ndarray, keys: np.ndarray, chunk: Chunk, scanner: Any, first: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The spikes of a chunk that begins at the line `first`."""
+        offsets = np.empty(times.size)
+        declined, new = scanner.scan(times, offsets, keys) if scanner else (0, {})
+        if not scanner or any(map(_fault_of_id, itertools.chain.from_iterable(new.values()))):
+            declined, keys[:] = keys.size, _NO_ROW
+        self._names |= {key: "/".join(fields) for key, fields in new.items()}
+        if declined:
+            lines = chunk.lines()
+            for row in np.flatnonzero(keys == _NO_ROW).tolist():
+                if spike := self._spike(Line(first + row, lines[row].decode() + "\n")):
                     times[row], offsets[row], keys[row] = spike
-            kept = keys != _NO_ROW
-        times = to_ms(times[kept], self._scale)
-        self._append(times if self.layout.offset is None else times - offsets[kept], keys[kept], len(text))
+            size = np.count_nonzero(kept := keys != _NO_ROW)
+            for column in (times, offsets, keys):
+                column[:size] = column[kept]
+            times, offsets, keys = times[:size], offsets[:size], keys[:size]
+        to_ms(times, self._scale)
+        if self.layout.offset is not None:
+            times -= offsets
+        return times, keys
 
-    def _append(self, times: np.ndarray, keys: np.ndarray, characters: int) -> None:
-        """Room is made for the whole file at once, and takes no memory until it is filled."""
-        begin, end = self._count, self._count + times.size
-        self._count, self._bytes_to_come = end, max(0, self._bytes_to_come - characters)
-        if end > self._times.size:
-            room = int(_SPARE_ROOM * (end + times.size * self._bytes_to_come / characters))
-            earlier = self._times[:begin], self._keys[:begin]
-            self._times, self._keys = np.empty(room), np.empty(room, np.int64)
-            self._times[:begin], self._keys[:begin] = earlier
-        self._times[begin:end], self._keys[begin:end] = times, keys
+    def _joined(self) -> tuple[np.ndarray, np.ndarray]:
+        """A part moves only if an earlier line was no spike, or the room ran out."""
+        end = 0
+        for times, keys in map(self._parts.pop, sorted(self._parts)):
+            begin, end = end, end + times.size
+            self._times[begin:end], self._keys[begin:end] = times, keys
+        return self._times[:end], self._keys[:end]
 
     def found(self) -> Found:
-        times, keys = self._times[: self._count], self._keys[: self._count]
-        if self._names and keys.max() < 0:  # the keys that occur are known without a search
-            distinct = np.array(list(self._names))
-            positions = distinct - distinct.min()
-            ids = np.subtract(keys, distinct.min(), out=keys)
+        times, keys = self._joined()
+        if self._names and extremes_of(keys)[1] < 0:  # the keys that occur are known without a search
+            distinct, ids = np.array(list(self._names)), keys
+            positions = distinct
         else:
             distinct, ids = number_labels(keys)
             positions = np.arange(distinct.size)
@@ -156,7 +169,7 @@ class _Rows:
             return Found(times, ids, distinct if self.layout.ids else None)
         label = functools.cache(self._label)
         named = [key if key >= 0 else label(self._names[key]) for key in distinct.tolist()]
-        places = np.zeros(positions.max() + 1, np.int64)
+        places = np.zeros(np.abs(positions).max() + 1, np.int64)
         labels, places[positions] = number_labels(np.array(named, np.int64 if {*map(type, named)} == {int} else str))
         return Found(times, looked_up(places, ids), labels)
 
@@ -184,7 +197,7 @@ class _Rows:
 
     def _key(self, name: str) -> int:
         if name not in self._key_of_name:
-            key = _keys_for_names(_MOST_SCANNERS)[len(self._key_of_name)]
+            key = next(self._free_keys)
             self._key_of_name[name], self._names[key] = key, name
         return self._key_of_name[name]
 
@@ -204,7 +217,7 @@ class _Rows:
         """A whole number however it is written, or else the text."""
         text = unicodedata.normalize("NFC", name).replace("\xa0", " ")
         if text.isascii() and text.isdigit():
-            return int(text) if len(text) < 20 and int(text) < 2**63 else text
+            return int(text[-19:]) if len(text.lstrip("0")) < 20 and int(text[-19:]) < 2**63 else text
         value = words.number(text, self.layout.decimal, self._may_be_grouped)
         return int(value) if value.is_integer() and abs(value) < 2**53 else text
 

@@ -1,6 +1,7 @@
 """The fields of a line of text, and what a column's name says."""
 
 import csv
+import functools
 import math
 import re
 from collections.abc import Iterator
@@ -74,6 +75,7 @@ def number(text: str, decimal: str, may_be_grouped: bool) -> float:
     return float(text.replace(",", ".")) if is_number(text, decimal) else math.nan
 
 
+@functools.lru_cache
 def is_several(name: str) -> bool:
     """Whether it is a whole header that was split at the wrong mark. `Time, ms` is one name."""
     return bool(re.search(rf"\t|[,;](?! ?({_UNIT})$)", re.sub(r"\(.*\)", "", name)))
@@ -87,16 +89,19 @@ def _words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-zA-Z])", " ", name).lower())
 
 
+@functools.lru_cache
 def names_time(name: str) -> bool:
     words = set(_words(name))
     return bool(words & _TIME_WORDS) or (bool(words) and words - {"spike", "spikes"} <= UNIT_WORDS.keys())
 
 
+@functools.lru_cache
 def names_id(name: str) -> bool:
     forms = (form for word in _words(name) for form in (word, word.removesuffix("s"), word.removesuffix("id")))
     return not names_time(name) and not _ID_WORDS.isdisjoint(forms)
 
 
+@functools.lru_cache
 def unit_in(name: str) -> str | None:
     """The unit that a column's name ends with, as in `time_ms` or `Time (s)`; not `time (0.1 ms)` or `Time (s): 60`."""
     words = _words(name)
@@ -105,6 +110,7 @@ def unit_in(name: str) -> str | None:
     return UNIT_WORDS.get(words[-1])
 
 
+@functools.lru_cache
 def names_other_unit(name: str) -> bool:
     """Whether a column of times counts steps, or a unit that `unit=` cannot name."""
     counted = re.search(rf"step|sample|tick|frame|[(\[][\d.,]+ ?({_UNIT})\W*$", name, re.IGNORECASE)

@@ -17,21 +17,27 @@ _WORTH_SLICING = 2**21
 _SLICE_SPIKES = 2**15
 _MOST_SLICES = 2048
 _TIED_SPIKES = 2**14
-_SAMPLES_PER_LABEL = 100
+_SAMPLES_PER_LABEL = 30
+_IN_TIES, _IN_TIMES = 1, 2
 
 
 def in_order(times: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The spikes sorted by time and then id, read-only."""
-    if is_unsorted(times):
+    disorder = _disorder(times, ids)
+    if disorder == _IN_TIMES:
         times, ids = _in_slices(times, ids) if times.size > _WORTH_SLICING else _by_time(times, ids)
-    if any(team.in_pieces(functools.partial(_has_unsorted_ties, times, ids), times.size, 1e-9 * times.size)):
-        ids = _ties_by_id(times, ids)
-    return frozen(times), frozen(ids)
+        disorder = _disorder(times, ids)
+    return frozen(times), frozen(_ties_by_id(times, ids) if disorder else ids)
 
 
-def _has_unsorted_ties(times: np.ndarray, ids: np.ndarray, first: int, last: int) -> bool:
-    times, ids = times[first : last + 1], ids[first : last + 1]
-    return bool(((times[1:] == times[:-1]) & (ids[1:] < ids[:-1])).any())
+def _disorder(times: np.ndarray, ids: np.ndarray) -> int:
+    def of_piece(first: int, last: int) -> int:
+        own, their_ids = times[first : last + 1], ids[first : last + 1]
+        if is_unsorted(own):
+            return _IN_TIMES
+        return _IN_TIES * bool(((own[1:] == own[:-1]) & (their_ids[1:] < their_ids[:-1])).any())
+
+    return max(team.in_pieces(of_piece, times.size, 1e-9 * times.size))
 
 
 def _ties_by_id(times: np.ndarray, ids: np.ndarray) -> np.ndarray:
@@ -176,16 +182,20 @@ def number_labels(names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     is_present = np.zeros(highest - lowest + 1, bool)
     sample = names[:: max(1, names.size // (_SAMPLES_PER_LABEL * is_present.size))]
     is_present[sample] = True
+
+    def mark(first: int, last: int) -> None:
+        is_present[names[first:last]] = True
+
     if not is_present.all():
-        is_present[names] = True
+        team.in_pieces(mark, names.size, 1e-9 * names.size)
     return np.flatnonzero(is_present) + lowest, names if is_present.all() else looked_up(is_present.cumsum() - 1, names)
 
 
 def looked_up(table: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """`positions`, each replaced by its entry in the table."""
+    """`positions`, each replaced by its entry in the table. Negative ones count from its end."""
 
     def replace(first: int, last: int) -> None:
-        table.take(positions[first:last], out=positions[first:last], mode="clip")  # the default mode makes a copy
+        table.take(positions[first:last], out=positions[first:last], mode="wrap")  # the default mode makes a copy
 
     team.in_pieces(replace, positions.size, 1e-9 * positions.size)
     return positions
@@ -199,5 +209,5 @@ def extremes_of(values: np.ndarray) -> list[Any]:
 
     if not values.size:
         return []
-    pieces = np.array(team.in_pieces(of_piece, values.size, 4e-10 * values.size))
-    return [pieces.min(), pieces.max()]
+    pieces = team.in_pieces(of_piece, values.size, 4e-10 * values.size)
+    return list(pieces[0]) if len(pieces) == 1 else [np.min(pieces), np.max(pieces)]

@@ -1,46 +1,47 @@
-"""Reading the faultless rows of a table of spikes from UTF-8. Any other line is declined, for Python to look at."""
+"""Reading the faultless rows of a table of spikes from UTF-8. Any other line is declined, for Python to look at.
+
+Each lane reads a line of its own, and all go from column to column together.
+"""
 
 import math
 from typing import Any
 
-import numpy as np
-from numba.core import types
-from numba.extending import intrinsic
-
-from ..bundle import Float64s, Int64s, UInt8s, element_pointer
-from ..intrinsics import call_llvm, signed, span
+from ..bundle import Float64s, Int64s, UInt8s
+from ..intrinsics import count_set_bits, lowest_set_bit
 from ..jit import inner, kernel
+from ..lanes import IN_REGISTER, bits, convert, loader, select, splat, store
+from .characters import BLOCK, among, block_at, bytes_before, word_at, words_at
 from .layouts import Doubles
+from .numerals import number
 
-PLAIN, BLANK, DELIMITER, OTHER = range(4)
-"""The kinds of byte."""
-IGNORED, ID, TIME, OFFSET = range(4)
+TIME, OFFSET, IGNORED, ID = range(4)
 """The roles of columns."""
-DECLINED = -1
-_NEWLINE, _SPACE, _QUOTE, _PLUS, _MINUS, _SLASH, _ZERO, _E = b'\n "+-/0e'
-_LOWER_CASE = 32
-_MOST_DIGITS = 18
-_FULL = 10 ** (_MOST_DIGITS - 1)
-_EXACT_POWERS = np.array([float(10**k) for k in range(23)])
-_CLOSE = 2.0**-30
+DECLINED, _NAMED = -1, -2
+BATCH = 256
+_LANES = IN_REGISTER
+"""They fill two registers, so that the processor has work while it waits for a result."""
+_ALL, _load = 2**_LANES - 1, loader(_LANES)
+_NEWLINE, _RETURN, _TAB, _SPACE, _QUOTE, _PERCENT, _SLASH = b'\n\r\t "%/'
 _MIXER = 0x1E3779B97F4A7C15
 
 
 class Table(Doubles):
-    kinds: UInt8s
-    """For each value of a byte."""
     roles: UInt8s
     id_columns: int
-    has_delimiter: int
+    delimiter: int
+    """A space stands for any run of spaces and tabs."""
     decimal: int
-    fewest_fields: int
     longest_line: int
     text: UInt8s
-    """Whole lines, and eight bytes more."""
+    """Whole lines, and then more than a block of zeros."""
+    marks: Int64s
+    """Rows of `BATCH`: where each line starts, or once read its key, and then where each id column begins and ends."""
+    numbers: Float64s
+    """Rows of `BATCH`: times and offsets."""
     times: Float64s
     offsets: Float64s
     keys: Int64s
-    """For each line: its id if that is all digits, or that of its spelling, or `DECLINED`."""
+    """For each line: its id if that is a whole number, or that of its spelling, or `DECLINED`."""
     spellings: Int64s
     """The fields of each new spelling of an id, each ended by a newline and filled up with zeros."""
     spelled: int
@@ -50,108 +51,10 @@ class Table(Doubles):
     key_step: int
     """Spellings get negative keys, in the order in which they first occur."""
     slots: Int64s
-    """A hash table, whose size is a power of two. Each spelling has its key above 32 bits for where it begins."""
+    """A hash table with room to spare, whose size is a power of two.
 
-
-@intrinsic
-def _fused(typing: Any, left: Any, right: Any, addend: Any) -> Any:
-    """left * right + addend with one rounding, on any processor."""
-    return left(left, right, addend), lambda context, builder, sig, arguments: call_llvm(
-        builder, "llvm.fma.f64", context.get_value_type(types.float64), *arguments
-    )
-
-
-@intrinsic
-def _eight_bytes(typing: Any, text: Any, at: Any) -> Any:
-    """As a word with the first byte lowest, since Numba runs on little-endian processors only."""
-
-    def lower(context: Any, builder: Any, sig: Any, arguments: Any) -> Any:
-        first = element_pointer(context, builder, text, arguments[0], arguments[1], count=8)
-        return builder.load(builder.bitcast(first, context.get_value_type(types.int64).as_pointer()), align=1)
-
-    return types.int64(text, types.int64), lower
-
-
-@inner
-def _is_digit(byte: int) -> bool:
-    return _ZERO <= byte < _ZERO + 10
-
-
-@inner
-def _nearest(whole: int, rest: float, exponent: int) -> float:
-    """The float nearest to (whole + rest) 10 ** exponent, or NaN if that is not certain."""
-    high, powers = float(whole), span(_EXACT_POWERS)
-    if not -len(powers) < exponent <= 0:
-        return high * powers[exponent] if 0 < exponent < len(powers) and whole <= 2**53 else math.nan
-    power = powers[-exponent]
-    if whole <= 2**53:  # both are exact, so the result is rounded once
-        return high / power
-    quotient = high / power
-    correction = (_fused(-quotient, power, high) + (whole - int(high) + rest)) / power
-    value = quotient + correction * (1 + _CLOSE)
-    return value if value == quotient + correction * (1 - _CLOSE) else math.nan
-
-
-@inner
-def _digits(text: UInt8s, at: int, whole: int) -> tuple[int, int]:
-    """`whole` with the digits that begin here appended, which may overflow, and where they end."""
-    while _is_digit(text[at]):
-        whole, at = 10 * whole + signed(text[at]) - _ZERO, at + 1
-    return whole, at
-
-
-@inner
-def _leading_digits(text: UInt8s, begin: int, end: int) -> tuple[int, float, int]:
-    """As many as fit in a word, the others as a fraction, and how many those are."""
-    whole, rest, share, left_over = 0, 0.0, 1.0, 0
-    for at in range(begin, end):
-        if _is_digit(text[at]) and whole < _FULL:
-            whole = 10 * whole + signed(text[at]) - _ZERO
-        elif _is_digit(text[at]):
-            share /= 10
-            rest, left_over = rest + share * (signed(text[at]) - _ZERO), left_over + 1
-    return whole, rest, left_over
-
-
-@inner
-def _number(text: UInt8s, at: int, mark: int) -> tuple[float, int]:
-    """The number that begins here, or NaN, and where it ends."""
-    is_negative = text[at] == _MINUS
-    begin = at + 1 if is_negative or text[at] == _PLUS else at
-    (whole, at), rest, exponent = _digits(text, begin, 0), 0.0, 0
-    is_complete = at > begin
-    if text[at] == mark:
-        whole, end = _digits(text, at + 1, whole)
-        at, exponent, is_complete = end, at + 1 - end, end > at + 1
-    if at - begin > _MOST_DIGITS:
-        whole, rest, left_over = _leading_digits(text, begin, at)
-        exponent += left_over
-    if text[at] | _LOWER_CASE == _E:
-        begin = at + 1 + (text[at + 1] == _MINUS or text[at + 1] == _PLUS)
-        power, at = _digits(text, begin, 0)
-        exponent += -power if text[begin - 1] == _MINUS else power
-        is_complete &= 0 < at - begin <= _MOST_DIGITS
-    value = _nearest(whole, rest, exponent) if is_complete else math.nan
-    return -value if is_negative else value, at
-
-
-@inner
-def _bare_mark(table: Table) -> int:
-    """The decimal mark outside quotes, unless it separates columns there."""
-    return table.decimal if table.kinds[table.decimal] == PLAIN else -1
-
-
-@inner
-def _field_end(table: Table, at: int, is_quoted: bool) -> int:
-    text, kinds = table.text, table.kinds
-    last_kind = (DELIMITER if is_quoted else BLANK) if table.has_delimiter else PLAIN
-    while (
-        kinds[text[at]] <= last_kind
-        or (is_quoted and text[at] == _SPACE)
-        or (text[at] == _SLASH and text[at + 1] != _SLASH)
-    ):
-        at += 1
-    return at
+    Each spelling has its key above 32 bits for where it begins.
+    """
 
 
 @inner
@@ -159,9 +62,9 @@ def _spell(table: Table, begin: int, end: int, spelled: int) -> int:
     """Put a field and a newline into the spellings from a word on, and return the word after them."""
     text, spellings = table.text, table.spellings
     while end - begin >= 8:
-        spellings[spelled], spelled, begin = _eight_bytes(text, begin), spelled + 1, begin + 8
-    bits = 8 * (end - begin)
-    spellings[spelled] = _eight_bytes(text, begin) & (1 << bits) - 1 | _NEWLINE << bits
+        spellings[spelled], spelled, begin = word_at(text, begin), spelled + 1, begin + 8
+    used = 8 * (end - begin)
+    spellings[spelled] = word_at(text, begin) & (1 << used) - 1 | _NEWLINE << used
     return spelled + 1
 
 
@@ -180,7 +83,7 @@ def _spelling_key(table: Table, end: int) -> int:
         if same == end - begin:  # all have the same number of fields, so none begins with another
             return slots[slot] >> 32
         slot = slot + 1 & slots.size - 1
-    if 2 * table.count >= slots.size or end + table.longest_line >= spellings.size:
+    if end + table.longest_line >= spellings.size:
         return DECLINED
     key = table.first_key + table.count * table.key_step
     slots[slot], table.spelled, table.count = key << 32 | begin, end, table.count + 1
@@ -188,86 +91,125 @@ def _spelling_key(table: Table, end: int) -> int:
 
 
 @inner
-def _read_row(table: Table, row: int, start: int) -> tuple[int, int]:
-    """The line's key, and how far it was read."""
-    text, kinds, roles = table.text, table.kinds, table.roles
-    at, column, key, spelled = start, 0, 0, table.spelled
+def _past(text: UInt8s, at: Any, word: Any, one: int, other: int) -> tuple[Any, Any]:
+    """Where a run of these two bytes ends, and the word there. Only the first byte of `word` need be known."""
     while True:
-        while kinds[text[at]] == BLANK:
-            at += 1
-        if text[at] == _NEWLINE:
-            break
-        is_quoted = text[at] == _QUOTE
-        if is_quoted:
-            at += 1
-        begin = at
-        role = roles[column] if column < roles.size else IGNORED
-        if role >= TIME:
-            value, at = _number(text, at, table.decimal if is_quoted else _bare_mark(table))
-            if math.isnan(value):
-                return DECLINED, at
-            (table.times if role == TIME else table.offsets)[row] = value
-        else:
-            if role == ID:
-                key, at = _digits(text, at, 0)
-            digits, at = at - begin, _field_end(table, at, is_quoted)
-            if role == ID and not (table.id_columns == 1 and 0 < digits == at - begin <= _MOST_DIGITS):
-                if at - start >= table.longest_line:
-                    return DECLINED, at
-                spelled = _spell(table, begin, at, spelled)
-        is_empty = at == begin or text[begin] == _SPACE
-        if (column >= roles.size and at > begin) or (is_empty and not table.has_delimiter):
-            return DECLINED, at
-        if is_quoted:
-            if text[at] != _QUOTE:
-                return DECLINED, at
-            at += 1
-        end = at
-        while kinds[text[at]] == BLANK:
-            at += 1
-        column += 1
-        if kinds[text[at]] == DELIMITER:
-            at += 1
-        elif text[at] != _NEWLINE and (table.has_delimiter or at == end):
-            return DECLINED, at
-    if column < table.fewest_fields or at - start >= table.longest_line:
-        return DECLINED, at
-    return key if spelled == table.spelled else _spelling_key(table, spelled), at
+        is_within = (word & 255 == one) | (word & 255 == other)
+        if not bits(is_within):
+            return at, word
+        at = select(is_within, at + 1, at)
+        word = words_at(text, at)
 
 
 @inner
-def _read_pairs(table: Table, row: int, start: int) -> tuple[int, int]:
-    """Go on while lines are a bare time and digits, as most are. Return the next row, and where it starts."""
-    text, kinds, times, keys, longest = table.text, table.kinds, table.times, table.keys, table.longest_line
-    is_id_first, between, mark = table.roles[0] == ID, DELIMITER if table.has_delimiter else BLANK, _bare_mark(table)
-    while row < keys.size:
-        key, begin, end = 0, start, start
-        if is_id_first:
-            key, end = _digits(text, begin, 0)
-            if kinds[text[end]] != between:
-                break
-        time, at = _number(text, end + 1 if is_id_first else start, mark)
-        if not is_id_first:
-            if kinds[text[at]] != between:
-                break
-            begin = at + 1
-            key, end = _digits(text, begin, 0)
-            at = end
-        if text[at] != _NEWLINE or math.isnan(time) or not 0 < end - begin <= _MOST_DIGITS or at - start >= longest:
-            break
-        times[row], keys[row], row, start = time, key, row + 1, at + 1
-    return row, start
+def _field_end(table: Table, at: Any, word: Any, is_quoted: Any) -> tuple[Any, Any]:
+    """Where it is, and the byte there. What may begin a comment ends a field too."""
+    usual = (127 if table.delimiter == _SPACE else 256) - _SPACE  # past ASCII there is more white space
+    while True:
+        slashes = among(word, _SLASH, 1)
+        ends = among(word, _SPACE, usual) ^ -1 | among(word, _QUOTE, 2) | among(word, _PERCENT, 1)
+        ends = ends | slashes & slashes >> 8 | select(is_quoted, 0, among(word, table.delimiter, 1))
+        count = bytes_before(ends | 1 << 56)  # the last byte may be the first of two slashes
+        at = at + count
+        if not bits(count == 7):
+            return at, word >> (count << 3) & 255
+        word = words_at(table.text, at)
+
+
+@inner
+def _read_lanes(table: Table, first: int) -> None:
+    """Read some of the batch's lines, from `first` on."""
+    text, marks, delimiter, has_blanks = table.text, table.marks, table.delimiter, table.delimiter == _SPACE
+    at = start = byte = _load(marks, first)
+    key, is_right, place = splat(at, 0), at == at, first + BATCH
+    for column in range(table.roles.size):
+        at, word = _past(text, at, words_at(text, at), _SPACE, _TAB if has_blanks else _SPACE)
+        role, is_quoted = table.roles[column], word & 255 == _QUOTE
+        if bits(is_quoted):
+            at = select(is_quoted, at + 1, at)
+            word = words_at(text, at)
+        begin, value = at, convert(table.numbers, at & 0)
+        if role != IGNORED:
+            mark = select(is_quoted, table.decimal, splat(at, -1 if table.decimal == delimiter else table.decimal))
+            at, byte, value = number(text, at, word, mark)
+        if role <= OFFSET:
+            store(table.numbers, role * BATCH + first, value)
+            is_right = is_right & (value == value)
+        else:
+            if role == IGNORED or bits((byte == delimiter) | _is_line_end(byte)) != _ALL or bits(is_quoted):
+                end, byte = _field_end(table, begin, word, is_quoted)
+                at, value = end, select(end == at, value, math.nan)
+            if role == ID or has_blanks:
+                is_right = is_right & (at > begin) & ((word & 255 ^ _SPACE) > 0)
+        if role == ID:
+            key = convert(at, select((value >= 0.0) & (value < 2.0**53 * (table.id_columns == 1)), value, _NAMED))
+            key = select(convert(value, key) == value, key, _NAMED)
+            store(marks, place, begin)
+            store(marks, place + BATCH, at)
+            place += 2 * BATCH
+        if bits(is_quoted):
+            is_right = is_right & (select(is_quoted, byte, _QUOTE) == _QUOTE)
+            at = select(is_quoted & (byte == _QUOTE), at + 1, at)
+            byte = words_at(text, at)
+        if not has_blanks:
+            at, byte = _past(text, at, byte, _SPACE, _SPACE)
+        is_parted = (byte & 255 == delimiter) | (byte & 255 == (_TAB if has_blanks else delimiter))
+        is_right = is_right & (is_parted | _is_line_end(byte))
+        if column + 1 < table.roles.size:
+            at = select(is_parted, at + 1, at)
+    at, byte = _past(text, at, byte, _SPACE, _TAB if has_blanks else delimiter)
+    store(marks, first, select(is_right & _is_line_end(byte) & (at - start < table.longest_line), key, DECLINED))
+
+
+@inner
+def _is_line_end(word: Any) -> Any:
+    return (word & 255 == _NEWLINE) | (word & 255 == _RETURN)
+
+
+@inner
+def _line_ends(text: UInt8s, at: int) -> int:
+    """A bit for the last byte of each line in a block. Lines end with a newline, a return, or both."""
+    block = block_at(text, at)
+    return bits(block == _NEWLINE) | bits(block == _RETURN) & ~bits(block_at(text, at + 1) == _NEWLINE)
 
 
 @kernel
-def read_rows(table: Table) -> None:
-    text, row, at, are_pairs = table.text, 0, 0, table.roles.size == 2 and table.id_columns == 1
-    while True:
-        if are_pairs:
-            row, at = _read_pairs(table, row, at)
-        if row == table.keys.size:
-            return
-        table.keys[row], at = _read_row(table, row, at)
-        while text[at] != _NEWLINE:
-            at += 1
-        row, at = row + 1, at + 1
+def survey(table: Table, size: int) -> tuple[int, bool]:
+    """How many lines the first `size` bytes have, and whether they are ASCII."""
+    text, count, others = table.text, 0, 0
+    for at in range(0, size, BLOCK):
+        count += count_set_bits(_line_ends(text, at))
+        others |= bits(block_at(text, at) < 0)
+    return count, not others
+
+
+@kernel
+def read_rows(table: Table) -> int:
+    """Return how many were declined."""
+    text, marks, numbers = table.text, table.marks, table.numbers
+    times, offsets, keys = table.times, table.offsets, table.keys
+    block, ends, start, declined = -BLOCK, 0, 0, 0
+    for first in range(0, keys.size, BATCH):
+        count = min(BATCH, keys.size - first)
+        for line in range(count + -count % _LANES):  # spare lanes read the next line, or the zeros
+            marks[line] = start
+            if line < count:
+                while not ends:
+                    block += BLOCK
+                    ends = _line_ends(text, block)
+                start, ends = block + lowest_set_bit(ends) + 1, ends & ends - 1
+        for line in range(0, count, _LANES):
+            _read_lanes(table, line)
+        for line in range(count):
+            key = marks[line]
+            if key < 0:
+                if key == _NAMED:
+                    spelled = table.spelled
+                    for place in range(line + BATCH, marks.size, 2 * BATCH):
+                        spelled = _spell(table, marks[place], marks[place + BATCH], spelled)
+                    key = _spelling_key(table, spelled)
+                declined += key == DECLINED
+            keys[first + line], times[first + line] = key, numbers[line]
+            if offsets.size:
+                offsets[first + line] = numbers[BATCH + line]
+    return declined
