@@ -1,5 +1,6 @@
 """Spike trains as the kernels take them."""
 
+import functools
 import math
 from typing import Any
 
@@ -42,13 +43,19 @@ def checked_width(width: Any, slack: float, what: str = "width") -> float:
 
 def bins_of(trains: SpikeTrains, width: Any) -> Bins:
     """The whole bins in the trains' interval."""
-    width, duration = checked_width(width, trains._slack), trains.stop - trains.start
-    count = math.floor((duration + trains._slack) / width)
+    slack = trains._slack
+    return _bins(trains.start, trains.stop - trains.start, checked_width(width, slack), slack)
+
+
+@functools.lru_cache(maxsize=16)
+def _bins(start: float, duration: float, width: float, slack: float) -> Bins:
+    """Trials share their bins, which take longer to make than a short trial takes to count."""
+    count = math.floor((duration + slack) / width)
     if not count:
         raise ValueError(
             f"width={width:g} ms is longer than the trains, which last {duration:g} ms; use a shorter one."
         )
-    return Bins(start=trains.start, width=width, count=count, slack=trains._slack)
+    return Bins(start=start, width=width, count=count, slack=slack)
 
 
 def require_room(values: float, what: str, remedy: str) -> None:
@@ -58,5 +65,6 @@ def require_room(values: float, what: str, remedy: str) -> None:
 
 
 def zeros(shape: tuple[int, ...], what: str, remedy: str, dtype: Any = np.float64) -> np.ndarray:
-    require_room(math.prod(shape), f"{what} of shape {shape}", remedy)
+    if 8 * (size := math.prod(shape)) > _WORTH_CHECKING_BYTES:  # or the words would outlast a small measure
+        require_room(size, f"{what} of shape {shape}", remedy)
     return np.zeros(shape, dtype)

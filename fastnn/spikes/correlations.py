@@ -10,6 +10,7 @@ import numpy as np
 from fastnn_kernels.bundle import aligned_zeros
 from fastnn_kernels.spikes import coincidences as kernels
 from fastnn_kernels.spikes.bins import Bins
+from fastnn_kernels.spikes.layouts import Trains
 
 from .. import checks, team
 from . import bundles, pairs
@@ -32,54 +33,56 @@ _CELLS_TO_SPARE = 2**16
 def correlation(trains: SpikeTrains, width: float, *, other: SpikeTrains | None = None) -> np.ndarray:
     """Pearson's coefficient of the counts in bins of `width` ms, for each pair; NaN where counts do not vary."""
     rows, columns = pairs.both_sides(trains, other)
-    shared_interval([rows, columns], "correlation")
-    bins = bundles.bins_of(max(rows, columns, key=lambda each: each._slack), width)
+    if other is not None:
+        shared_interval([rows, columns], "correlation")
+    bins = bundles.bins_of(rows if other is None else max(rows, columns, key=lambda each: each._slack), width)
     result = pairs.matrix(rows, columns)
     if not result.size:
         return result
-    row_scales = _scales(rows, bins)
-    scales = row_scales, row_scales if other is None else _scales(columns, bins)
+    own = bundles.grouped(rows)
+    others, moments = own if rows is columns else bundles.grouped(columns), count_moments(own, bins)
+    both = moments, moments if others is own else count_moments(others, bins)
     per_bin = _SECONDS_PER_DENSE_PRODUCT * result.size + _SECONDS_PER_DENSE_COUNT * sum(result.shape)
-    if not _multiply_sparse(rows, columns, bins, result, within=per_bin * bins.count):
-        narrows = result.size > _FEW_PRODUCTS and all(map(_is_exact_in_float32, scales))
+    if not _multiply_sparse(own, others, bins, result, within=per_bin * bins.count):
+        narrows = result.size > _FEW_PRODUCTS and all(_is_exact_in_float32(each, bins) for each in both)
         with _in_float32(result) if narrows else contextlib.nullcontext(result) as products:
-            _multiply_dense(rows, columns, bins, products)
-    team.in_pieces(functools.partial(kernels.products_to_correlations, result, *scales), len(rows), 1e-9 * result.size)
-    if other is None:
-        np.fill_diagonal(result, row_scales[1] / row_scales[1])
+            _multiply_dense(own, others, bins, products)
+    for each in both[: 1 + (others is not own)]:
+        np.sqrt(each[1], out=each[1])
+    finish = functools.partial(kernels.products_to_correlations, result, *both, bins.count, other is None)
+    team.in_pieces(finish, len(result), 1e-9 * result.size)
     return result
 
 
-def _cells(trains: SpikeTrains, bins: Bins, shift: int) -> kernels.Cells:
+def _cells(trains: Trains, bins: Bins, shift: int) -> kernels.Cells:
     cells = kernels.Cells(bins=bins, shift=shift, starts=np.zeros((bins.count >> shift) + 2, np.int64))
-    cells.entries = np.empty(trains.total, np.int64)
-    kernels.fill_cells(bundles.grouped(trains), cells)
+    cells.entries = np.empty(trains.times.size, np.int64)
+    kernels.fill_cells(trains, cells)
     return cells
 
 
-def _multiply_sparse(rows: SpikeTrains, columns: SpikeTrains, bins: Bins, out: np.ndarray, within: float) -> bool:
+def _multiply_sparse(rows: Trains, columns: Trains, bins: Bins, out: np.ndarray, within: float) -> bool:
     """Visit the pairs of spikes that share a bin, if that seems possible `within` these seconds."""
-    seconds = _SECONDS_PER_SEARCH * rows.total
-    if seconds + _SECONDS_PER_NEIGHBOUR * rows.total * columns.total / (bins.count + 1) > within:
+    own, others = rows.times.size, columns.times.size
+    seconds = _SECONDS_PER_SEARCH * own
+    if seconds + _SECONDS_PER_NEIGHBOUR * own * others / (bins.count + 1) > within:
         return False
-    shift = (bins.count // max(_CELLS_TO_SPARE, columns.total // 2)).bit_length()
-    cells = _cells(columns, bins, shift)
-    sizes = np.diff(cells.starts)  # bursts make for far more pairs than the mean rates suggest
-    seconds += _SECONDS_PER_NEIGHBOUR * float(sizes @ sizes) * rows.total / max(columns.total, 1)
+    cells = _cells(columns, bins, shift=(bins.count // max(_CELLS_TO_SPARE, others // 2)).bit_length())
+    sizes = cells.starts[1:] - cells.starts[:-1]  # bursts make for far more pairs than the mean rates suggest
+    seconds += _SECONDS_PER_NEIGHBOUR * float(sizes @ sizes) * own / max(others, 1)
     if seconds > within:
         return False
-    spikes = bundles.grouped(rows)
 
     def multiply(first: int, last: int) -> None:
-        kernels.multiply_counts(spikes, cells, aligned_zeros(len(columns), np.int64), out, first, last)
+        kernels.multiply_counts(rows, cells, aligned_zeros(out.shape[1], np.int64), out, first, last)
 
-    team.in_pieces(multiply, len(rows), seconds)
+    team.in_pieces(multiply, len(out), seconds)
     return True
 
 
-def _is_exact_in_float32(scales: np.ndarray) -> bool:
-    """No product exceeds the largest sum of a train's squared counts, which is that of its squared scales."""
-    return bool(np.nansum(scales * scales, axis=0).max() < 2**23)
+def _is_exact_in_float32(moments: np.ndarray, bins: Bins) -> bool:
+    """No product exceeds the largest sum of a train's squared counts."""
+    return bool((moments[0] ** 2 + moments[1]).max() * bins.count < 2**23)
 
 
 @contextlib.contextmanager
@@ -94,18 +97,17 @@ def _in_float32(zeros: np.ndarray) -> Iterator[np.ndarray]:
     wide[:end] = narrow[:end].copy()
 
 
-def _multiply_dense(rows: SpikeTrains, columns: SpikeTrains, bins: Bins, out: np.ndarray) -> None:
+def _multiply_dense(rows: Trains, columns: Trains, bins: Bins, out: np.ndarray) -> None:
     """Add up the products of a few bins' tables of counts at a time, in place. Whole numbers add up exactly."""
     from scipy.linalg import blas
 
     syrk, gemm = blas.get_blas_funcs(("syrk", "gemm"), dtype=out.dtype)
     step = max(_FEWEST_DENSE_BINS, _DENSE_COUNTS_AT_ONCE // sum(out.shape))
 
-    def tables(trains: SpikeTrains) -> Iterator[np.ndarray]:
-        spikes = bundles.grouped(trains)
+    def tables(spikes: Trains) -> Iterator[np.ndarray]:
         cursors = spikes.bounds[:-1].copy()
         for first in range(0, bins.count, step):
-            counts = np.zeros((len(trains), min(step, bins.count - first)), out.dtype)
+            counts = np.zeros((cursors.size, min(step, bins.count - first)), out.dtype)
             kernels.tabulate(spikes, bins, cursors, first, counts)
             yield counts.T
 
@@ -121,11 +123,6 @@ def _multiply_dense(rows: SpikeTrains, columns: SpikeTrains, bins: Bins, out: np
         )
         for k, (own, others) in enumerate(both):
             gemm(1.0, others, own, float(k > 0), out.T, trans_a=True, overwrite_c=True)
-
-
-def _scales(trains: SpikeTrains, bins: Bins) -> np.ndarray:
-    means, variances = count_moments(trains, bins)
-    return math.sqrt(bins.count) * np.array([means, np.sqrt(np.where(variances > 0, variances, np.nan))])
 
 
 def _lag_bins(width: float, window: float, slack: float) -> Bins:

@@ -43,12 +43,14 @@ def poisson(
     """
     table = _RateTable(rate, duration, size, every)
     dead_time = checks.number(dead_time, "dead_time", checks.NON_NEGATIVE)
-    dead_shares = table.per_ms * dead_time
-    if dead_shares.max(initial=0) >= 1:
-        raise ValueError(
-            f"rate={1000 * table.per_ms.max():g} Hz cannot be reached with dead_time={dead_time:g} ms; "
-            f"keep it below {1000 / dead_time:g} Hz."
-        )
+    hazards = table.per_ms
+    if dead_time:
+        if (dead_shares := table.per_ms * dead_time).max(initial=0) >= 1:
+            raise ValueError(
+                f"rate={1000 * table.per_ms.max():g} Hz cannot be reached with dead_time={dead_time:g} ms; "
+                f"keep it below {1000 / dead_time:g} Hz."
+            )
+        hazards = hazards / (1 - dead_shares)
 
     def first(random: np.random.Generator, block: slice) -> tuple[np.ndarray, np.ndarray]:
         """A train is as likely to start in its dead time as to be in it later."""
@@ -58,7 +60,7 @@ def poisson(
             waits = dead_time * random.random(count) * (random.random(count) < shares)
         return waits, random.standard_exponential(count)
 
-    hazards, draw = table.per_ms / (1 - dead_shares), np.random.Generator.standard_exponential
+    draw = np.random.Generator.standard_exponential
     return table.trains(*_renew(table, hazards, dead_time, draw, first, _entropy(seed, "poisson")))
 
 
@@ -128,7 +130,8 @@ class _RateTable:
     """Checked rates, as spikes per ms in (trains or 1, rows)."""
 
     def __init__(self, rate: Any, duration: Any, size: Any, every: Any) -> None:
-        rates = checks.floats(rate, "rate", checks.NON_NEGATIVE)
+        check = checks.number if type(rate) in (int, float) else checks.floats  # the first is far quicker
+        rates = np.asarray(check(rate, "rate", checks.NON_NEGATIVE))
         if rates.ndim not in ((0, 1) if every is None else (1, 2)) or not (every is None or len(rates)):
             raise ValueError(
                 f"rate has shape {rates.shape}; give a number or one for each train, "
@@ -147,8 +150,10 @@ class _RateTable:
         self.every = every or self.duration or 1.0
         whole = int(min(self.duration / self.every, self.per_ms.shape[1] - 1))  # the rows before the last in use
         last = min(self.duration - whole * self.every, self.every)
-        expected = self.per_ms[:, :whole].sum(axis=1) * self.every + self.per_ms[:, whole] * max(last, 0)
-        total = float(expected[0] * self.size if expected.size == 1 else expected.sum())
+        expected = self.per_ms[:, whole] * max(last, 0)
+        if whole:
+            expected += self.per_ms[:, :whole].sum(axis=1) * self.every
+        self.total = total = float(expected[0]) * self.size if expected.size == 1 else float(expected.sum())
         remedy = "Lower the rate, duration or size."
         bundles.require_room(2 * total + 6 * self.size, f"Making {total:.3g} spikes", remedy)
         self.expected = expected.repeat(self.size) if expected.size == 1 else expected
@@ -158,42 +163,41 @@ class _RateTable:
 
 
 def _entropy(seed: Any, purpose: str) -> list[int]:
-    """The purpose keeps a surrogate independent of trains that were made from the same seed."""
+    """In words of 32 bits. The purpose keeps a surrogate independent of trains that were made from the same seed."""
     entropy = secrets.randbits(64) if seed is None else checks.whole(seed, "seed", high=2**64 - 1)
-    return [zlib.crc32(purpose.encode()), entropy]
+    return [zlib.crc32(purpose.encode()), entropy % 2**32, entropy >> 32, 0]
 
 
 def _renew(
     table: _RateTable, hazards: np.ndarray, dead_time: float, draw: Draw, first: FirstDraw, entropy: list[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each train's count, and their times one train after another."""
-    rows, counts, work = hazards.shape[1], np.zeros(table.size, np.int64), (table.expected + 1).cumsum()
-    integrals = np.zeros((len(hazards), rows + 1))
-    (hazards * table.every).cumsum(axis=1, out=integrals[:, 1:])
+    rows, counts, cuts = hazards.shape[1], np.zeros(table.size, np.int64), [0, table.size]
     if not table.size:
         return counts, np.empty(0)
-    cuts = [0, table.size]
-    if work[-1] >= _BLOCK_SPIKES:
-        cuts[1:1] = (np.diff(work // _BLOCK_SPIKES).nonzero()[0] + 1).tolist()
-    timing = {"rows": rows, "every": table.every, "duration": min(table.duration, rows * table.every)}
+    integrals, work = np.zeros((len(hazards), rows + 1)), table.total + table.size
+    np.add.accumulate(hazards * table.every, axis=1, out=integrals[:, 1:])
+    if work >= _BLOCK_SPIKES - 1:
+        cuts[1:1] = (np.diff((table.expected + 1).cumsum() // _BLOCK_SPIKES).nonzero()[0] + 1).tolist()
+    timing = table.every, min(table.duration, rows * table.every), dead_time
 
     def make(first_block: int, last_block: int) -> list[np.ndarray]:
         made = []
         for number in range(first_block, last_block):
             block = slice(*cuts[number : number + 2])
-            random = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=(number,)))
-            job = kernels.Renewal(**timing, dead_time=dead_time, counts=counts[block])
-            job.integrals, job.stride = (integrals[block], rows + 1) if len(hazards) > 1 else (integrals, 0)
-            job.first_waits, job.first_draws = first(random, block)
-            expected = float(table.expected[block].sum())
-            while job.train < job.counts.size:
+            random = np.random.Generator(np.random.PCG64(np.array([*entropy, number], np.uint32)))
+            own = integrals[block] if len(hazards) > 1 else integrals
+            job, train, time = kernels.Renewal(own, *timing, *first(random, block), counts[block]), 0, 0.0
+            expected = table.total if len(cuts) == 2 else float(table.expected[block].sum())
+            while train < job.counts.size:
                 draws = draw(random, math.ceil(min(expected + 3 * math.sqrt(expected) + 100, 2 * _BLOCK_SPIKES)))
-                made.append(draws[: kernels.draws_to_spikes(job, draws)])
+                filled, train, time = kernels.draws_to_spikes(job, draws, train, time)
+                made.append(draws[:filled])
                 expected = max(expected - draws.size, expected / 100)
         return made
 
-    pieces = team.in_pieces(make, len(cuts) - 1, 6e-9 * work[-1])
-    return counts, np.concatenate([np.empty(0), *(times for piece in pieces for times in piece)])
+    pieces = team.in_pieces(make, len(cuts) - 1, 6e-9 * work)
+    return counts, np.concatenate([times for piece in pieces for times in piece])
 
 
 def jitter(trains: SpikeTrains, amount: float, *, seed: int | None = None) -> SpikeTrains:

@@ -11,6 +11,7 @@ import numpy as np
 
 from fastnn_kernels.spikes import bins as kernels
 from fastnn_kernels.spikes.bins import Bins
+from fastnn_kernels.spikes.layouts import Trains
 
 from .. import checks, team
 from . import bundles
@@ -51,7 +52,7 @@ def counts(trains: SpikeTrains, width: float) -> np.ndarray:
 def psth(trains: SpikeTrains, width: float) -> np.ndarray:
     """The mean rate of the trains in Hz, in each bin of `width` ms. The trains may be trials or neurons."""
     bins = bundles.bins_of(checked(trains), width)
-    return total_counts(trains, bins) * (1000 / bins.width / len(trains) if len(trains) else math.nan)
+    return total_counts(trains, bins) * (1000 / bins.width / (trains.size or math.nan))
 
 
 def total_counts(trains: SpikeTrains, bins: Bins) -> np.ndarray:
@@ -61,18 +62,14 @@ def total_counts(trains: SpikeTrains, bins: Bins) -> np.ndarray:
     for window in trains._windows():
         times = window._any_times
         in_parts(functools.partial(kernels.count_together, times, bins, totals), times.size, parts)
-    return functools.reduce(np.add, totals)[:-1]
+    return (totals.sum(axis=0) if parts > 1 else totals[0])[:-1]
 
 
-def count_moments(trains: SpikeTrains, bins: Bins) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the variance of each train's counts, without a table of them."""
-    sums = np.zeros((2, len(trains)), np.int64)
-    add = functools.partial(kernels.sum_counts, bundles.grouped(trains), bins, sums)
-    team.in_pieces(add, len(trains), 1e-9 * trains.total)
-    # The squares are taken about the whole part of the mean, in integers, so that nothing cancels.
-    whole, rest = np.divmod(sums[0], bins.count)
-    squares = sums[1] - whole * (sums[0] + rest)
-    return sums[0] / bins.count, squares / bins.count - (rest / bins.count) ** 2
+def count_moments(spikes: Trains, bins: Bins) -> np.ndarray:
+    """The mean and the variance of each train's counts as two rows, without a table of them."""
+    moments = np.empty((2, size := spikes.bounds.size - 1))
+    team.in_pieces(functools.partial(kernels.count_moments, spikes, bins, moments), size, 1e-9 * spikes.times.size)
+    return moments
 
 
 def fano(trains: SpikeTrains, width: float | None = None) -> Any:
@@ -84,7 +81,7 @@ def fano(trains: SpikeTrains, width: float | None = None) -> Any:
     if width is None:
         totals = checked(trains).counts()
         return float(totals.var() / totals.mean()) if totals.any() else math.nan
-    means, variances = count_moments(trains, bundles.bins_of(checked(trains), width))
+    means, variances = count_moments(bundles.grouped(checked(trains)), bundles.bins_of(trains, width))
     return variances / np.where(means > 0, means, np.nan)
 
 
@@ -94,7 +91,7 @@ def synchrony(trains: SpikeTrains, width: float) -> float:
     It is 1 for identical trains, about 1 / sqrt(n) for n independent ones, and NaN if no train's counts vary.
     """
     bins = bundles.bins_of(checked(trains), width)
-    variances = count_moments(trains, bins)[1]
+    variances = count_moments(bundles.grouped(trains), bins)[1]
     return math.sqrt(total_counts(trains, bins).var() / len(trains) / variances.sum()) if variances.any() else math.nan
 
 

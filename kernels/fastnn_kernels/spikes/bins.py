@@ -43,8 +43,8 @@ def count_each(trains: Trains, bins: Bins, counts: np.ndarray, first: int, last:
 
 
 @kernel
-def sum_counts(trains: Trains, bins: Bins, sums: np.ndarray, first: int, last: int) -> None:
-    """For each train, the sum of its counts in `sums[0]`, and that of their squares in `sums[1]`."""
+def count_moments(trains: Trains, bins: Bins, moments: np.ndarray, first: int, last: int) -> None:
+    """For each train, the mean of its counts in `moments[0]`, and their variance in `moments[1]`."""
     times = trains.times
     for train in range(first, last):
         total = squares = run = 0
@@ -55,7 +55,10 @@ def sum_counts(trains: Trains, bins: Bins, sums: np.ndarray, first: int, last: i
                 break
             run = (run & (index - current - 1) >> 63) + 1  # goes on within a bin, without a branch to mispredict
             total, squares, current = total + 1, squares + 2 * run - 1, index
-        sums[0, train], sums[1, train] = total, squares
+        # The squares are taken about the whole part of the mean, in integers, so that nothing cancels.
+        whole, rest = divmod(total, bins.count)
+        moments[0, train] = total / bins.count
+        moments[1, train] = (squares - whole * (total + rest)) / bins.count - (rest / bins.count) ** 2
 
 
 @inner

@@ -87,13 +87,18 @@ def tabulate(trains: Trains, bins: Bins, cursors: np.ndarray, first_bin: int, ta
 
 
 @kernel
-def products_to_correlations(products: np.ndarray, own: np.ndarray, other: np.ndarray, first: int, last: int) -> None:
-    """`own` and `other` have a column for each train: its total over the root of the bins, and its spread."""
+def products_to_correlations(
+    products: np.ndarray, own: np.ndarray, other: np.ndarray, bins: int, is_square: bool, first: int, last: int
+) -> None:
+    """`own` and `other` have a column for each train: its counts' mean and standard deviation."""
     for row in range(first, last):
-        total, spread = own[0, row], own[1, row]
+        total, spread = own[0, row] * bins, own[1, row] * bins
         for column in range(products.shape[1]):
-            value = (products[row, column] - total * other[0, column]) / (spread * other[1, column])
+            spreads = spread * other[1, column]
+            value = (products[row, column] - total * other[0, column]) / (spreads if spreads > 0 else np.nan)
             products[row, column] = -1.0 if value < -1 else 1.0 if value > 1 else value
+        if is_square:
+            products[row, row] = spread / spread
 
 
 class Correlograms(Doubles):

@@ -1,48 +1,47 @@
 """Random trains and surrogates."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import maths
-from ..bundle import Float64s, Int64s
+from ..bundle import Float64s
+from ..intrinsics import span
 from ..jit import inner, kernel
 from ..lanes import WIDTH, load, select, store
 from ..philox import uniform
-from .layouts import Doubles, Trains
+from .layouts import Trains
 
 _SPARE_MOVES = 100
 
 
-class Renewal(Doubles):
-    """Trains in which each spike follows a dead time, and then comes when the integral of a hazard reaches a draw."""
+class Renewal(NamedTuple):
+    """Trains in which each spike follows a dead time, and then comes when the integral of a hazard reaches a draw.
 
-    integrals: Float64s
+    It is no bundle, since making one would outlast a short train.
+    """
+
+    integrals: np.ndarray
     """(trains or 1, rows + 1): the hazard's integral up to the start of each row."""
-    rows: int
-    stride: int
-    """From one train's integrals to the next's; 0 if they share them."""
     every: float
     duration: float
     dead_time: float
-    first_waits: Float64s
-    first_draws: Float64s
+    first_waits: np.ndarray
+    first_draws: np.ndarray
     """For each train, the dead time and the draw before its first spike."""
-    counts: Int64s
-    train: int
-    time: float
-    """The train in hand and its last spike, from which the next call goes on."""
+    counts: np.ndarray
 
 
 @inner
 def _next_spike(job: Renewal, base: int, after: float, draw: float) -> float:
-    integrals = job.integrals
-    if job.rows == 1:
+    integrals, rows = span(job.integrals), job.integrals.shape[1] - 1
+    if rows == 1:
         return after + draw * (job.every / integrals[base + 1])
     if after >= job.duration:
         return math.inf
-    row = min(int(after / job.every), job.rows - 1)
-    low, last = base + row, base + job.rows
+    row = min(int(after / job.every), rows - 1)
+    low, last = base + row, base + rows
     goal = integrals[low] + (after / job.every - row) * (integrals[low + 1] - integrals[low]) + draw
     if goal >= integrals[last]:
         return math.inf
@@ -56,25 +55,27 @@ def _next_spike(job: Renewal, base: int, after: float, draw: float) -> float:
 
 
 @kernel
-def draws_to_spikes(job: Renewal, draws: np.ndarray) -> int:
-    """Overwrite the draws with spikes, train after train, until either ends. Return the number of spikes."""
-    filled, time = 0, job.time
-    while job.train < job.counts.size and filled < draws.size:
-        train, begin = job.train, filled
-        base, is_first = train * job.stride, job.counts[train] == 0
+def draws_to_spikes(job: Renewal, draws: np.ndarray, next_train: int, time: float) -> tuple[int, int, float]:
+    """Overwrite the draws with spikes, train after train, until either ends.
+
+    Return the number of spikes, and for the next call the train in hand and its last spike.
+    """
+    filled, stride = 0, job.integrals.shape[1] * (len(job.integrals) > 1)
+    while next_train < job.counts.size and filled < draws.size:
+        train, begin = next_train, filled
+        base, is_first = train * stride, job.counts[train] == 0
         after, draw = job.first_waits[train], job.first_draws[train]
         while filled < draws.size:
             if not is_first:
                 after, draw = time + job.dead_time, draws[filled]
             time, is_first = _next_spike(job, base, after, draw), False
             if not time <= job.duration:
-                job.train += 1  # the spent draw's place goes to a first spike, which has a draw of its own
+                next_train += 1  # the spent draw's place goes to a first spike, which has a draw of its own
                 break
             draws[filled] = time
             filled += 1
         job.counts[train] += filled - begin
-    job.time = time
-    return filled
+    return filled, next_train, time
 
 
 @kernel
@@ -121,12 +122,12 @@ def _sort_if_nearly_sorted(times: Float64s, begin: int, end: int) -> None:
 
 
 @kernel
-def jitter(trains: Trains, key: int, amount: float, span: np.ndarray, moved: Trains, first: int, last: int) -> None:
-    """Move each spike by up to `amount`, at most the length of `span`, at whose ends it is reflected.
+def jitter(trains: Trains, key: int, amount: float, ends: np.ndarray, moved: Trains, first: int, last: int) -> None:
+    """Move each spike by up to `amount`, at most the distance between the `ends`, at which it is reflected.
 
     A train that is much out of order is left so.
     """
-    times, results, start, stop = trains.times, moved.times, span[0], span[1]
+    times, results, start, stop = trains.times, moved.times, ends[0], ends[1]
     for spike in range(trains.bounds[first], trains.bounds[last]):
         time = times[spike] + amount * (2 * uniform(key, spike, 0) - 1)
         time = 2 * start - time if time < start else 2 * stop - time if time > stop else time
