@@ -34,10 +34,9 @@ class Supervised(Classical):
         if self._has_columns:
             return y == 1
         self._require_memory(9 * samples * len(self.classes_), "a target for each class", "Is y a list of classes?")
-        is_class = y[:, None] == self.classes_
-        if (classes is not None or not is_new) and not (is_known := is_class.any(axis=1)).all():
+        if (classes is not None or not is_new) and not (is_known := (y == self.classes_[:, None]).any(axis=0)).all():
             raise ValueError(f"{self._call('y')} holds {y[is_known.argmin()]}, and the classes are {self.classes_}.")
-        return is_class[:, 1:] if len(self.classes_) == 2 else is_class
+        return y[:, None] == (self.classes_[1:] if len(self.classes_) == 2 else self.classes_)
 
     def _value_targets(self, y: Any, samples: int) -> np.ndarray:
         require_targets(self, y)

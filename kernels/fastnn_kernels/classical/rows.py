@@ -80,9 +80,9 @@ def end_turn(samples: Samples, rows: int) -> bool:
 def row_at(values: Reals, order: Int64s, features: int, position: int) -> int:
     """Where the row of a turn begins. A later one is fetched, since the processor cannot guess a shuffled order."""
     later = order[min(position + (_FAR_AHEAD if features < _SHORT else _NEAR_AHEAD), order.size - 1)] * features
-    for k in range(0, min(features, _MOST_FETCHED), strip_width(values)):
+    # The last strip's load waits for the line after it too, although its lanes there are masked.
+    for k in range(0, min(features, _MOST_FETCHED) + strip_width(values), strip_width(values)):
         prefetch(address_of(values, later + k))
-    prefetch(address_of(values, later + features - 1))
     return order[position] * features
 
 
