@@ -55,7 +55,7 @@ def test_epochs_match_the_naive_rules(
     som = fnn.SOM(shape, init=weights, sigma_init=sigmas[0], sigma_end=sigmas[1], max_iter=epochs, shuffle=False)
     with pytest.MonkeyPatch.context() as patch:
         if not is_small:
-            patch.setattr(direct, "suits", lambda *_: False)
+            patch.setattr(direct, "_plan", lambda *_: None)
             patch.setattr(rows, "_CHUNK_VALUES", 200)
         som.set_params(**options).fit(X)
     apart = naive_maps.lattice_distances(shape, grid, toroidal)

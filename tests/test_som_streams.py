@@ -1,11 +1,15 @@
 """Maps that learn from pieces, down to single rows."""
 
+import collections
+import itertools
+
 import numpy as np
 import pytest
 from sklearn import datasets
 
 import fastnn as fnn
-from fastnn.learn.maps import stream
+from fastnn.learn.maps import online, stream
+from fastnn.learn.maps.settings import Settings
 
 IRIS, SPECIES = datasets.load_iris(return_X_y=True)
 DIGITS = datasets.load_digits().data
@@ -74,7 +78,7 @@ def test_a_few_rows_are_learnt_as_many_are(real, options, monkeypatch):
         before, kept = quick.weights_, quick.weights_.copy()
         quick.partial_fit(np.asfortranarray(piece))
         with monkeypatch.context() as patch:
-            patch.setattr(stream, "_FEW_ROWS", 0)
+            patch.setattr(stream, "FEW_ROWS", 0)
             plain.partial_fit(piece)
         np.testing.assert_array_equal(before, kept)
         np.testing.assert_array_equal(quick.labels_, quick.predict(piece))
@@ -95,3 +99,10 @@ def test_a_stream_of_single_rows_notices_changes_and_bad_values():
         som.set_params(shuffle=True, shape=(1, 9)).partial_fit(IRIS[:1])
     np.testing.assert_array_equal(som.weights_, expected)
     assert som.n_iter_ == len(som.loss_curve_) == 3
+
+
+def test_a_few_rows_come_in_every_order_equally_often():
+    settings = Settings(fnn.SOM())
+    orders = collections.Counter(tuple(online.order_of(3, settings, 7, epoch)) for epoch in range(3000))
+    assert set(orders) == set(itertools.permutations(range(3)))
+    assert list(orders.values()) == pytest.approx([500] * 6, abs=80)

@@ -30,8 +30,7 @@ def force(patch, way):
             return TreeScreen(field, 10**6, gaps=False)
         return BoundScreen(field, 8 if way == "subspace" and min(field.codebook.shape) >= 8 else None, 1)
 
-    patch.setattr(direct, "suits", lambda *_: way.startswith("direct"))
-    patch.setattr(direct, "_plan", lambda *_: (0, way == "direct, by rows"))
+    patch.setattr(direct, "_plan", lambda *_: (0, way == "direct, by rows") if way.startswith("direct") else None)
     patch.setattr(search, "_SCREEN_SET_UP_COST", np.inf if way == "judge" else -np.inf)
     patch.setattr(search, "_FEW_ROWS", 0)
     patch.setattr(search.Search, "_choose_screen", choose)

@@ -11,13 +11,13 @@ from fastnn_kernels.maps.tally import SLICE, Tally, add_up
 
 from ... import machine, team
 from ...progress import Progress
+from ..backprop.job import DOUBLE
 from .algebra import middle
 from .direct import Results
 from .rows import chunks, readable, share_out
 from .search import METRICS, finder, nearest
 from .settings import Settings
 
-_DOUBLE = np.dtype(np.float64)
 _WORTH_SHARING = 500_000
 _SECONDS_PER_PRODUCT = 4e-11
 
@@ -40,9 +40,9 @@ class BatchRule:
         count, features = weights.shape
         origin = np.zeros(-(-features // SLICE) * SLICE)
         origin[:features] = origin_of_sums(weights, settings.metric)
-        sums = aligned_zeros(count * len(origin), _DOUBLE).reshape(count, -1)
+        sums = aligned_zeros(count * len(origin), DOUBLE).reshape(count, -1)
         absent = np.zeros(sums.shape if has_gaps else 0)
-        self._tally = Tally(_DOUBLE, origin=origin, hits=np.zeros(count), sums=sums, absent=absent)
+        self._tally = Tally(DOUBLE, origin=origin, hits=np.zeros(count), sums=sums, absent=absent)
         self._idle: list[Spread] = []
         self._contest = Contest(
             weights.dtype, codebook=self.weights, features=features, metric=METRICS[settings.metric]
@@ -97,9 +97,9 @@ class BatchRule:
     def _work_space(self) -> Spread:
         lattice = self._settings.lattice
         places = lattice.columns << lattice.hexagonal
-        plane, spare, result, influence = aligned_zeros(4 * lattice.rows * places * SLICE, _DOUBLE).reshape(4, -1)
+        plane, spare, result, influence = aligned_zeros(4 * lattice.rows * places * SLICE, DOUBLE).reshape(4, -1)
         return Spread(
-            _DOUBLE,
+            DOUBLE,
             rows=lattice.rows,
             places=places,
             hexagonal=lattice.hexagonal,

@@ -1,6 +1,7 @@
 """The search for inputs too small to repay any preparation."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from .rows import readable, real_type
 Results = tuple[np.ndarray, np.ndarray]
 """Nodes and distances, as a contest has them."""
 
+_INDEX = np.dtype(np.int64)
 _FEW_ROWS = 256
 """Preparing a codebook takes about as long as comparing it with so many."""
 _FIXED_COST = 1.5e6
@@ -26,34 +28,37 @@ _SHARE_COST = 3e5
 
 
 @functools.lru_cache(maxsize=64)
-def _plan(rows: int, nodes: int, features: int) -> tuple[float, bool]:
-    """The cycles that it takes, and whether that is with rows in the lanes."""
-    by_rows = -(-rows // WIDE) * (nodes * (features + 8) + WIDE * (60 + 2 * features))
-    return min((rows * nodes * (4 + features / 10), False), (by_rows, True))
+def _plan(rows: int, nodes: int, features: int) -> tuple[float, bool] | None:
+    """The cycles that it takes, and whether that is with rows in the lanes. Or None, if preparation would pay."""
+    in_lanes = -(-rows // WIDE) * (nodes * (features + 8) + WIDE * (60 + 2 * features))
+    cycles, by_rows = min((rows * nodes * (4 + features / (16 if direct.HAS_TILES else 10)), False), (in_lanes, True))
+    is_small = rows <= _FEW_ROWS or cycles < _FIXED_COST
+    return (cycles, by_rows) if is_small and rows and features <= MOST_SCREENED_FEATURES else None
 
 
 def suits(rows: np.ndarray, codebook: np.ndarray) -> bool:
-    count, features = rows.shape
-    is_small = count <= _FEW_ROWS or _plan(count, *codebook.shape)[0] < _FIXED_COST
-    return is_small and count > 0 and features <= MOST_SCREENED_FEATURES
+    return _plan(len(rows), *codebook.shape) is not None
 
 
 def find(
     rows: np.ndarray, codebook: np.ndarray, metric: int, places: int, wants_distances: bool, threads: int | None
 ) -> Results | None:
-    """Or None, for values that need checks or care. Unwanted distances may be rough."""
-    real = real_type(rows, codebook)
+    """Or None, for inputs that do not suit, or values that need checks or care. Unwanted distances may be rough."""
+    if not (plan := _plan(len(rows), *codebook.shape)):
+        return None
+    real, (cycles, by_rows), shares = real_type(rows, codebook), plan, 1
+    if cycles >= 2 * _SHARE_COST:
+        shares = min(int(cycles / _SHARE_COST), len(codebook) // direct.BLOCK, machine.thread_count(threads))
+    search = _screen if shares < 2 else functools.partial(_in_shares, shares)
     is_mixed = codebook.size > _SMALL_CODEBOOK and real != real_type(codebook)
     may_round = is_mixed and places == 1 < len(codebook) and not wants_distances and metric != COSINE
-    found = _by_rounding(rows, codebook, metric, threads) if may_round else None
-    return found or _in_shares(readable(rows, real), readable(codebook, real), metric, places, threads)
+    found = _by_rounding(search, rows, codebook, metric, by_rows) if may_round else None
+    return found or search(readable(rows, real), readable(codebook, real), metric, places, by_rows)
 
 
-def _in_shares(rows: np.ndarray, codebook: np.ndarray, metric: int, places: int, threads: int | None) -> Results | None:
-    cost, by_rows = _plan(len(rows), *codebook.shape)
-    shares = min(int(cost / _SHARE_COST), len(codebook) // direct.BLOCK)
-    if shares < 2 or (shares := min(shares, machine.thread_count(threads))) < 2:
-        return _screen(rows, codebook, metric, places, by_rows)
+def _in_shares(
+    shares: int, rows: np.ndarray, codebook: np.ndarray, metric: int, places: int, by_rows: bool
+) -> Results | None:
     edges = [len(codebook) * share // shares for share in range(shares + 1)]
     found = team.side_by_side(
         lambda share: _screen(rows, codebook[edges[share] : edges[share + 1]], metric, places, by_rows), shares
@@ -66,19 +71,21 @@ def _in_shares(rows: np.ndarray, codebook: np.ndarray, metric: int, places: int,
     return nodes[nearest], distances[nearest]
 
 
-def _by_rounding(rows: np.ndarray, codebook: np.ndarray, metric: int, threads: int | None) -> Results | None:
+def _by_rounding(
+    search: Callable[..., Results | None], rows: np.ndarray, codebook: np.ndarray, metric: int, by_rows: bool
+) -> Results | None:
     """The winners of float64 rows without converting a float32 codebook, unless rounding them could change any."""
     with np.errstate(over="ignore", invalid="ignore"):
         rounded = rows.astype(np.float32, order="C")
         moved = np.fmax(abs(rows - rounded), 0).sum(axis=1)  # no distance changes by more
-    if not (found := _in_shares(rounded, readable(codebook, rounded.dtype), metric, 2, threads)):
+    if not (found := search(rounded, readable(codebook, rounded.dtype), metric, 2, by_rows)):
         return None
     first, second = (np.sqrt(found[1]) if metric == EUCLIDEAN else found[1]).T
     return (found[0][:, :1].copy(), found[1][:, :1]) if (first + 2 * moved < second * (1 - 1e-9)).all() else None
 
 
 def _screen(rows: np.ndarray, codebook: np.ndarray, metric: int, places: int, by_rows: bool) -> Results | None:
-    results = nodes, distances = np.empty((len(rows), places), np.int64), np.empty((len(rows), places))
+    results = nodes, distances = np.empty(shape := (len(rows), places), _INDEX), np.empty(shape)
     if not by_rows:
         return results if direct.screen_few(rows, codebook, nodes, distances, metric) else None
     scratch = np.empty((rows.shape[1] + direct.BLOCK) * WIDE + CACHE_LINE, rows.dtype)

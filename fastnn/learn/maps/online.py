@@ -6,6 +6,7 @@ import numpy as np
 
 from fastnn_kernels.barrier import FLAG_STRIDE, make_barrier
 from fastnn_kernels.bundle import aligned_zeros
+from fastnn_kernels.classical.rows import reorder
 from fastnn_kernels.maps.online import Course, learn
 from fastnn_kernels.maps.spread import NARROWEST
 from fastnn_kernels.maps.wide import WIDE
@@ -17,6 +18,7 @@ from .rows import readable
 from .search import METRICS
 from .settings import Settings
 
+FEW_ROWS = 16
 _WEIGHTS_PER_THREAD = 10_000
 """With fewer, meeting after every row costs more than another thread gives."""
 _WEIGHTS_PER_CALL = 2**30
@@ -63,7 +65,12 @@ def _moved(values: np.ndarray, exponent: int, origin: np.ndarray) -> np.ndarray:
 
 def order_of(rows: int, settings: Settings, seed: int, epoch: int) -> np.ndarray | None:
     """In which an epoch takes so many rows, or None for the order given."""
-    return np.random.default_rng([seed, epoch]).permutation(rows) if settings.shuffle and rows > 1 else None
+    if not settings.shuffle or rows == 1:
+        return None
+    if rows > FEW_ROWS:
+        return np.random.default_rng([seed, epoch]).permutation(rows)
+    reorder(order := np.arange(rows), seed, epoch)  # making a generator would outlast the learning
+    return order
 
 
 def new_course(settings: Settings, real: np.dtype, threads: int) -> Course:

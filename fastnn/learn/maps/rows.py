@@ -9,8 +9,8 @@ import numpy as np
 from fastnn_kernels.maps.judge import LARGEST, count_present
 
 from ... import team
+from ..backprop.job import DOUBLE, SINGLE
 
-_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _CHUNK_VALUES = 2**23
 _SECONDS_PER_VALUE = 2e-10
 _LEAST_PIECE_SECONDS = 2e-4
@@ -39,8 +39,8 @@ def real_type(*arrays: np.ndarray) -> np.dtype:
     """float32 if that holds all their values exactly, and otherwise float64."""
     for array in arrays:
         if array.dtype.char not in "?bBhHef":
-            return _DOUBLE
-    return _SINGLE
+            return DOUBLE
+    return SINGLE
 
 
 def readable(rows: np.ndarray, real: np.dtype) -> np.ndarray:

@@ -14,16 +14,16 @@ from fastnn_kernels.bundle import aligned_zeros
 from fastnn_kernels.maps import bounds, packets
 from fastnn_kernels.maps.constant import Constant
 from fastnn_kernels.maps.judge import COSINE, MANHATTAN, ROUNDING, Contest
-from fastnn_kernels.maps.tree import FAR_AWAY, LONG_GROUP, Tree, grow
+from fastnn_kernels.maps.tree import FAR_AWAY, GROUP, LONG_GROUP, Tree, grow
 from fastnn_kernels.maps.wide import WIDE
 
+from ..backprop.job import SINGLE
 from .algebra import dominant_subspace, panels, serial_blas, spaced, unit_rows
 from .rows import share_out
 
 CYCLE = 3e-10
 """In seconds."""
-_SINGLE = np.dtype(np.float32)
-_LEAF = 32
+_LEAF, _CELL = 32, 2 * GROUP
 _ROWS_PER_LEAF = 64
 _BLOCK_ROWS = 8 * bounds.TILE
 _PANELS_AT_ONCE = 4
@@ -45,15 +45,18 @@ class TreeScreen:
 
     def __init__(self, field: Contest, rows: int, gaps: bool) -> None:
         count, features = field.codebook.shape
-        depth = max(0, math.ceil(math.log2(min(count / _LEAF, rows / _ROWS_PER_LEAF))))
+        leaf_depth, depth = (
+            max(0, math.ceil(math.log2(min(count / nodes, rows / _ROWS_PER_LEAF)))) for nodes in (_LEAF, _CELL)
+        )
         self._tree = Tree(
-            _SINGLE,
+            SINGLE,
             points=np.empty(count * features, np.float32),
             order=np.empty(count, np.int32),
             ordered=np.full((count + LONG_GROUP) * features, FAR_AWAY, np.float32),
             halves=np.full(count + LONG_GROUP, np.inf, np.float32),
             features=features,
             depth=depth,
+            leaf_depth=leaf_depth,
             low=np.empty(features << depth + 1, np.float32),
             high=np.empty(features << depth + 1, np.float32),
             axis=np.empty(1 << depth, np.int32),
@@ -69,7 +72,7 @@ class TreeScreen:
 
     def __call__(self, contest: Contest, wants_distances: bool) -> None:
         walk = packets.Walk(
-            _SINGLE,
+            SINGLE,
             leaves=np.empty(len(contest.rows), np.int32),
             starts=np.empty((1 << self._tree.depth) + 1, np.int32),
             queue=np.empty(len(contest.rows), np.int32),
@@ -90,7 +93,7 @@ class BoundScreen:
         # A sum of n terms is within n roundings of the sum of their sizes, and a projection is `rank` such sums.
         roundings = 3 * depth + 32 + ((math.sqrt(rank) + 1) * (self._features + 2) if rank else 0)
         nodes = aligned_zeros(depth * self._width, np.float32).reshape(-1, depth, WIDE)
-        self._sketches = bounds.Sketches(_SINGLE, depth=depth, nodes=nodes, slack=1.2 * ROUNDING * roundings)
+        self._sketches = bounds.Sketches(SINGLE, depth=depth, nodes=nodes, slack=1.2 * ROUNDING * roundings)
         seconds = field.codebook.size * (1 + (rank or 0) / 4) * CYCLE
         if rank:
             with serial_blas:
@@ -102,7 +105,7 @@ class BoundScreen:
         nodes[-1, -1, count - self._width + WIDE :] = np.inf
 
     def _sketch_whole(self, field: Contest, start: int, stop: int) -> None:
-        block = bounds.Block(_SINGLE, centred=_spaced_rows(WIDE, self._features))
+        block = bounds.Block(SINGLE, centred=_spaced_rows(WIDE, self._features))
         bounds.sketch_whole_nodes(field, self._sketches, block, start, stop)
 
     def _sketch_in_subspace(self, field: Contest, basis: np.ndarray, start: int, stop: int) -> None:
@@ -126,7 +129,7 @@ class BoundScreen:
         height = min(_BLOCK_ROWS, -(-len(contest.rows) // bounds.TILE) * bounds.TILE)
         centred = _spaced_rows(height, self._features)
         block = bounds.Block(
-            _SINGLE,
+            SINGLE,
             squares=np.empty(height, np.float32),
             centred=centred,
             sketches=_spaced_rows(height, self.rank) if self.rank else centred,

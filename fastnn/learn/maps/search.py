@@ -51,9 +51,12 @@ def winners(
     With `return_distance` the result is (indices, distances). With `runner_up` each has two columns, for the nearest
     row and the next. `device="cuda"` searches on a GPU.
     """
-    checks.one_of(metric, tuple(METRICS), "winners: metric")
-    checks.flag(return_distance, "winners: return_distance")
-    places = 1 + checks.flag(runner_up, "winners: runner_up")
+    if not (return_distance is runner_up is False):  # the checks of defaults would show in a small search
+        checks.flag(return_distance, "winners: return_distance")
+        checks.flag(runner_up, "winners: runner_up")
+    if not (threads is None and type(metric) is type(device) is str and metric in METRICS and device == "cpu"):
+        checks.one_of(metric, tuple(METRICS), "winners: metric")
+        threads, device = thread_limit(threads, "winners"), devices.check(device, "winners: device")
     rows, nodes = table(X, "X"), table(codebook, "codebook")
     if rows.ndim != 2:
         raise ValueError(f"X has shape {rows.shape}; it must be (samples, features). For one sample, give [x].")
@@ -62,13 +65,13 @@ def winners(
             f"codebook has shape {nodes.shape} and X has {rows.shape}; it must be (nodes, features), with the "
             "features of X and at least one of each."
         )
-    nodes = nodes.reshape(-1, rows.shape[1])
-    if len(nodes) < places:
+    if nodes.ndim == 3:
+        nodes = nodes.reshape(-1, rows.shape[1])
+    if runner_up and len(nodes) < 2:
         raise ValueError("runner_up=True needs a codebook of at least two rows; this has one.")
-    threads, device = thread_limit(threads, "winners"), devices.check(device, "winners: device")
-    found, distances = nearest(rows, nodes, metric, threads, device, places, return_distance)
-    shape = (len(rows), 2) if runner_up else len(rows)
-    return (found.reshape(shape), distances.reshape(shape)) if return_distance else found.reshape(shape)
+    found, distances = nearest(rows, nodes, metric, threads, device, 2 if runner_up else 1, return_distance)
+    found = found if runner_up else found.ravel()
+    return (found, distances.reshape(found.shape)) if return_distance else found
 
 
 def nearest(
@@ -80,14 +83,13 @@ def nearest(
     places: int,
     wants_distances: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """As `Search.find`, on a device that has been checked."""
+    """As `Search.find`, on a device that has been checked. Unwanted distances may be anything."""
     if device == "cuda":
         from .gpu.search import find
 
         return find(rows, nodes, metric, threads, places, wants_distances)
-    code = METRICS[metric]
-    if direct.suits(rows, nodes) and (found := direct.find(rows, nodes, code, places, wants_distances, threads)):
-        return found[0], _finished(found[1], code) if wants_distances else found[1][:0]
+    if found := direct.find(rows, nodes, METRICS[metric], places, wants_distances, threads):
+        return (found[0], _finished(found[1], METRICS[metric])) if wants_distances else found
     return Search(nodes, rows, metric, threads).find(rows, places, wants_distances)
 
 

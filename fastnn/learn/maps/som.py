@@ -120,7 +120,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Each sample's winner, as a flat index: row * columns + column."""
-        return self._find(X, 1, wants_distances=False)[0][:, 0]
+        return self._find(X, 1, wants_distances=False)[0].ravel()
 
     def transform(self, X: Any) -> np.ndarray:
         """(samples, 2): the x and y of each sample's winner."""
@@ -192,7 +192,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     @property
     def _codebook(self) -> np.ndarray:
-        return self._weights.reshape(-1, self.weights_.shape[2])
+        return (weights := self._weights).reshape(-1, weights.shape[2])
 
     @property
     def _n_features_out(self) -> int:

@@ -12,12 +12,11 @@ from fastnn_kernels.maps.spread import NARROWEST
 from fastnn_kernels.maps.stream import learn_few
 from fastnn_kernels.maps.wide import WIDE
 
-from .online import new_course, order_of
+from .online import FEW_ROWS, new_course, order_of
 from .rows import real_type
 from .search import METRICS
 from .settings import Settings
 
-_FEW_ROWS = 16
 _FEW_WEIGHTS = 500_000
 """If the rows after the first meet more, laying the weights out in panels pays."""
 _streams: weakref.WeakKeyDictionary[Any, "_Stream"] = weakref.WeakKeyDictionary()
@@ -34,15 +33,15 @@ class _Stream:
         if self.is_usable:
             self.settings.lay_out((rows, columns))
             self.course = course = new_course(self.settings, real, 1)
-            course.weights, course.rates, course.sigmas = np.empty(WIDE, real), np.empty(_FEW_ROWS), np.empty(_FEW_ROWS)
-            self.room, self.metric = np.empty((_FEW_ROWS, 1)), METRICS[self.settings.metric]
+            course.weights, course.rates, course.sigmas = np.empty(WIDE, real), np.empty(FEW_ROWS), np.empty(FEW_ROWS)
+            self.room, self.metric = np.empty((FEW_ROWS, 1)), METRICS[self.settings.metric]
 
 
 def learn(som: Any, options: tuple[Any, ...], rows: np.ndarray) -> bool:
     """Do a `partial_fit`. Or change nothing and return False, where that takes a `Training`."""
     state, count = vars(som), len(rows)
     weights = state["weights_"]
-    is_few = count <= _FEW_ROWS and (count - 1) * weights.size <= _FEW_WEIGHTS
+    is_few = count <= FEW_ROWS and (count - 1) * weights.size <= _FEW_WEIGHTS
     if not is_few or state["algorithm"] != "online" or "_schedule_done" not in state:
         return False
     stream, form = _streams.get(som), (weights.shape, real := real_type(weights, rows))
@@ -57,7 +56,7 @@ def learn(som: Any, options: tuple[Any, ...], rows: np.ndarray) -> bool:
         course.rates[row], sigma = settings.rate.at(first + row, steps), settings.sigma.at(first + row, steps)
         course.sigmas[row] = max(sigma, NARROWEST)
     order = order_of(count, settings, state["_seed"], state["n_iter_"])
-    taken = (rows if order is None else rows[order]).astype(real, "C")
+    taken = (rows if order is None else rows.take(order, 0)).astype(real, "C")
     learnt, nodes = weights.astype(real, "C"), np.empty((count, 1), np.int64)
     loss = learn_few(course, taken, learnt.reshape(-1, rows.shape[1]), nodes, stream.metric, stream.room)
     if math.isnan(loss):

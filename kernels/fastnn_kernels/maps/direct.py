@@ -16,14 +16,18 @@ from numba.np.numpy_support import as_dtype
 from ..bundle import BundleType, Reals
 from ..intrinsics import lowest_set_bit, span
 from ..jit import inner, kernel
-from ..lanes import bits, fma, select, splat, store, total
-from ..layers.strips import first_aligned, load_part, load_strip, strip_width
+from ..lanes import IN_REGISTER, bits, fma, select, splat, store, total
+from ..layers.strips import first_aligned, load_part, strip_width
 from .judge import COSINE, MANHATTAN, ROUNDING, TOO_FAR, Contest, add_term, enter, offer, present
 from .wide import WIDE, lesser, load_wide
 
 GROUP = 6
 BLOCK = 20 * GROUP
 """The nodes whose rough distances are in hand at once."""
+TILE, HAS_TILES = 3, IN_REGISTER == 16
+"""The rows that meet four nodes at once, where the processor has the registers for it."""
+_SCATTER = 2_654_435_761
+"""A prime, which mixes the order of nodes. In a map's own order each is often nearer than the last, and is offered."""
 
 
 @intrinsic
@@ -79,54 +83,83 @@ def _hides_a_fault(contest: Contest) -> bool:
 
 
 @inner
-def _to_four(rows: Reals, row: int, codebook: Reals, starts: Any, features: int, metric: int) -> Any:
-    whole = (features - 1) & -strip_width(rows)
-    x, rest = load_part(rows, row + whole, features - whole), features - whole
-    a = _add(splat(x, 0), x, load_part(codebook, starts[0] + whole, rest), metric)
-    b = _add(splat(x, 0), x, load_part(codebook, starts[1] + whole, rest), metric)
-    c = _add(splat(x, 0), x, load_part(codebook, starts[2] + whole, rest), metric)
-    d = _add(splat(x, 0), x, load_part(codebook, starts[3] + whole, rest), metric)
-    for k in range(0, whole, strip_width(rows)):
-        x = load_strip(rows, row + k)
-        a = _add(a, x, load_strip(codebook, starts[0] + k), metric)
-        b = _add(b, x, load_strip(codebook, starts[1] + k), metric)
-        c = _add(c, x, load_strip(codebook, starts[2] + k), metric)
-        d = _add(d, x, load_strip(codebook, starts[3] + k), metric)
-    return total(a), total(b), total(c), total(d)
+def _add_four(sums: Any, x: Any, nodes: Any, metric: int) -> Any:
+    a, b = _add(sums[0], x, nodes[0], metric), _add(sums[1], x, nodes[1], metric)
+    return a, b, _add(sums[2], x, nodes[2], metric), _add(sums[3], x, nodes[3], metric)
+
+
+@inner
+def _add_strip(
+    sums: Any, contest: Contest, row: int, is_tile: bool, starts: Any, k: int, size: int, metric: int
+) -> Any:
+    rows, codebook, features, (a, b, c) = contest.rows, contest.codebook, contest.features, sums
+    near = load_part(codebook, starts[0] + k, size), load_part(codebook, starts[1] + k, size)
+    nodes = near[0], near[1], load_part(codebook, starts[2] + k, size), load_part(codebook, starts[3] + k, size)
+    if is_tile:
+        b = _add_four(b, load_part(rows, (row + 1) * features + k, size), nodes, metric)
+        c = _add_four(c, load_part(rows, (row + 2) * features + k, size), nodes, metric)
+    return _add_four(a, load_part(rows, row * features + k, size), nodes, metric), b, c
+
+
+@inner
+def _to_four(contest: Contest, row: int, is_tile: bool, starts: Any, metric: int) -> Any:
+    """The sums, still in lanes, of four nodes with a row, or with each row of a tile."""
+    width, zeros = strip_width(contest.rows), splat(load_part(contest.rows, 0, 1), 0)
+    whole, blank = (contest.features - 1) & -width, (zeros, zeros, zeros, zeros)
+    sums = blank, blank, blank
+    for k in range(0, whole, width):
+        sums = _add_strip(sums, contest, row, is_tile, starts, k, width, metric)
+    return _add_strip(sums, contest, row, is_tile, starts, whole, contest.features - whole, metric)
+
+
+@inner
+def _offer_four(contest: Contest, row: int, first: int, starts: Any, lanes: Any, metric: int) -> bool:
+    """Return whether the sums are ordinary."""
+    codebook, features, (growth, floor) = contest.codebook, contest.features, _margins(contest)
+    sums = total(lanes[0]), total(lanes[1]), total(lanes[2]), total(lanes[3])
+    if metric == COSINE:
+        own = _stretch(contest.rows, row * features, features)
+        sums = (
+            1 - sums[0] * own * _stretch(codebook, starts[0], features),
+            1 - sums[1] * own * _stretch(codebook, starts[1], features),
+            1 - sums[2] * own * _stretch(codebook, starts[2], features),
+            1 - sums[3] * own * _stretch(codebook, starts[3], features),
+        )
+    reach = contest.distances[(row + 1) * contest.places - 1] * growth + floor
+    if (sums[0] <= reach) | (sums[1] <= reach) | (sums[2] <= reach) | (sums[3] <= reach):
+        for member in range(4):
+            if sums[member] <= reach and (first + member) * features < codebook.size:
+                offer(contest, row, first + member)
+    return sums[0] + sums[1] + sums[2] + sums[3] < TOO_FAR
 
 
 @kernel
 def screen_few(X: np.ndarray, W: np.ndarray, winners: np.ndarray, distances: np.ndarray, metric: int) -> bool:
     """With features in the lanes. Four nodes at a time stay in the nearest cache while all rows meet them."""
-    contest, rows, codebook = _blank_contest(X), span(X), span(W)
+    contest = _blank_contest(X)
     contest.metric = metric
     _aim(contest, X, W, winners, distances)
-    (count, features), nodes, (growth, floor) = X.shape, len(W), _margins(contest)
+    (count, features), groups = X.shape, (len(W) + 3) // 4
+    in_tiles = count - count % TILE if HAS_TILES else 0
     if _hides_a_fault(contest):
         return False
     for row in range(count):
         if not _enter(contest, row):
             return False
-    for first in range(0, nodes, 4):
-        at, last = first * features, codebook.size - features
+    for turn in range(groups):
+        first = turn * _SCATTER % groups * 4
+        at, last = first * features, W.size - features
         starts = at, min(at + features, last), min(at + 2 * features, last), min(at + 3 * features, last)
-        for row in range(count):
-            sums = _to_four(rows, row * features, codebook, starts, features, metric)
-            if metric == COSINE:
-                own = _stretch(rows, row * features, features)
-                sums = (
-                    1 - sums[0] * own * _stretch(codebook, starts[0], features),
-                    1 - sums[1] * own * _stretch(codebook, starts[1], features),
-                    1 - sums[2] * own * _stretch(codebook, starts[2], features),
-                    1 - sums[3] * own * _stretch(codebook, starts[3], features),
-                )
-            if not sums[0] + sums[1] + sums[2] + sums[3] < TOO_FAR:
-                return False
-            reach = contest.distances[(row + 1) * contest.places - 1] * growth + floor
-            if (sums[0] <= reach) | (sums[1] <= reach) | (sums[2] <= reach) | (sums[3] <= reach):
-                for member in range(min(4, nodes - first)):
-                    if sums[member] <= reach:
-                        offer(contest, row, first + member)
+        is_ordinary = True
+        for row in range(0, in_tiles, TILE):
+            sums = _to_four(contest, row, True, starts, metric)
+            for member in range(TILE):
+                is_ordinary &= _offer_four(contest, row + member, first, starts, sums[member], metric)
+        for row in range(in_tiles, count):
+            sums = _to_four(contest, row, False, starts, metric)
+            is_ordinary &= _offer_four(contest, row, first, starts, sums[0], metric)
+        if not is_ordinary:
+            return False
     return True
 
 

@@ -170,7 +170,7 @@ def _two_nearest(tree: Tree, walk: Walk, usable: Any, blur: Any, places: int, ma
     while step < 1 << walk.depth:
         for first in _groups(tree, walk, step):
             a, b, c, d = _to_group(tree, packet, first, manhattan, gaps)
-            if visits << tree.depth - walk.depth >= _PROMISING_LEAVES and not bits(
+            if visits << tree.leaf_depth - walk.depth >= _PROMISING_LEAVES and not bits(
                 lesser(lesser(a, b), lesser(c, d)) <= reach
             ):
                 continue
@@ -187,10 +187,15 @@ def _two_nearest(tree: Tree, walk: Walk, usable: Any, blur: Any, places: int, ma
 
 @inner
 def _two_nearest_of_all(tree: Tree, walk: Walk, squares: Any, blur: Any, places: int) -> Any:
-    """As `_two_nearest`, by |w|^2 / 2 - x.w. The second distance is a lower bound."""
+    """As `_two_nearest`, by |w|^2 / 2 - x.w. The second distance is a lower bound.
+
+    Only each group's least is ranked, and the least of each place in a group. The winner is where the best group meets
+    the best place, and the runner-up is in another group or at another place.
+    """
     packet, points, halves, features = walk.packet, tree.ordered, tree.halves, tree.features
-    nearest = load_wide(walk.nearest, 0)
-    best = second = splat(blur, math.inf)
+    group = place = splat(load_wide(walk.nearest, 0), 0)
+    best = second = far = splat(blur, math.inf)
+    lows = far, far, far, far, far, far
     for first in range(0, tree.order.size, LONG_GROUP):
         a, b = splat(blur, halves[first]), splat(blur, halves[first + 1])
         c, d = splat(blur, halves[first + 2]), splat(blur, halves[first + 3])
@@ -200,13 +205,14 @@ def _two_nearest_of_all(tree: Tree, walk: Walk, squares: Any, blur: Any, places:
             a, b = fma(x, points[at], a), fma(x, points[at + features], b)
             c, d = fma(x, points[at + 2 * features], c), fma(x, points[at + 3 * features], d)
             e, f = fma(x, points[at + 4 * features], e), fma(x, points[at + 5 * features], f)
-        best, second, nearest = _keep(a, first, best, second, nearest)
-        best, second, nearest = _keep(b, first + 1, best, second, nearest)
-        best, second, nearest = _keep(c, first + 2, best, second, nearest)
-        best, second, nearest = _keep(d, first + 3, best, second, nearest)
-        best, second, nearest = _keep(e, first + 4, best, second, nearest)
-        best, second, nearest = _keep(f, first + 5, best, second, nearest)
-    store(walk.nearest, 0, nearest)
+        lowest = lesser(lesser(lesser(a, b), lesser(c, d)), lesser(e, f))
+        best, second, group = _keep(lowest, first, best, second, group)
+        a, b, c = lesser(a, lows[0]), lesser(b, lows[1]), lesser(c, lows[2])
+        lows = a, b, c, lesser(d, lows[3]), lesser(e, lows[4]), lesser(f, lows[5])
+    best = far
+    for member in range(LONG_GROUP):
+        best, second, place = _keep(lows[member], member, best, second, place)
+    store(walk.nearest, 0, group + place)
     # A squared distance D is out by at most slack (|x| + |w|)^2, which is at most slack (8 |x|^2 + 2 D).
     slack = 1.2 * ROUNDING * (features + 6)
     farthest = fma(best if places == 1 else second, 2, squares * (1 + 8 * slack)) + blur * blur
@@ -245,7 +251,7 @@ def screen(contest: Contest, tree: Tree, walk: Walk, manhattan: Any, gaps: Any) 
         usable = sizes < TOO_FAR
         blur = fma(sizes if manhattan else maths.sqrt(sizes), 8 * ROUNDING, math.sqrt(contest.floor))
         if first % (_PACKETS_PER_TRY * WIDE) == 0:
-            walk.depth, is_useless = tree.depth, False
+            walk.depth, is_useless = tree.leaf_depth, False
         elif walk.visits > _USELESS * (1 << walk.depth):  # the boxes cost more than they save
             walk.depth, is_useless = min(walk.depth, _SHALLOW), True
         walk.home = walk.leaves[queue[first + count // 2]] >> tree.depth - walk.depth

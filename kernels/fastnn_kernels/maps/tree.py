@@ -25,6 +25,8 @@ class Tree(Bundle):
     """Half the squared length of each of those."""
     features: int
     depth: int
+    leaf_depth: int
+    """Where walks stop. The levels below serve only to sort rows more finely."""
     low: Float32s
     """(branches, features): the corners of the boxes."""
     high: Float32s
