@@ -95,7 +95,7 @@ def from_pandas(
     pandas = _library("pandas")
     checks.instance(table, pandas.DataFrame, "from_pandas: table", "a pandas.DataFrame")
     time = _column(table, time_column, words.names_time, "time_column")
-    if time.isna().any() or time.dtype.kind not in "iufm":
+    if time.dtype.kind not in "iufm" or time.array.isna().any():
         raise ValueError(f"from_pandas: the column {time.name!r} must hold numbers or durations, with none missing.")
     options = Options(unit and checks.one_of(unit, tuple(MS_PER_UNIT), "unit"))
     if time.dtype.kind == "m":
@@ -105,10 +105,11 @@ def from_pandas(
     if id_column is None and table.shape[1] == 1:
         labels, ids = np.arange(1), np.zeros(times.size, np.int64)
     else:
-        names = _column(table, id_column, words.names_id, "id_column").astype("category")
-        if names.isna().any():
-            raise ValueError(f"from_pandas: the column {names.name!r} has missing ids; drop those rows.")
-        labels, ids = np.array(names.cat.categories.tolist()), names.array.codes.astype(np.int64)
+        column = _column(table, id_column, words.names_id, "id_column")
+        names = column.array.astype("category", copy=False)  # each step on a Series would take several times longer
+        if names.codes.min(initial=0) < 0:
+            raise ValueError(f"from_pandas: the column {column.name!r} has missing ids; drop those rows.")
+        labels, ids = np.array(names.categories.tolist()), names.codes.astype(np.int64)
     span = tuple(table.attrs[key] for key in ("start_ms", "stop_ms") if key in table.attrs)
     return spanning(times, ids, labels, span, start, stop)
 

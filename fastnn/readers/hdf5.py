@@ -1,5 +1,6 @@
 """SONATA spike files and NWB unit tables."""
 
+import math
 import warnings
 from typing import Any
 
@@ -12,42 +13,45 @@ from ..store import lookup
 from .options import UNIT_WORDS, Found, Options
 
 
-def _member(group: h5py.Group, name: str) -> Any:
+def _member(owner: Any, name: str) -> Any:
     """Its `id`, or None."""
     try:
-        return lookup.member(group, name)
+        return lookup.member(owner, name)
     except KeyError:
         return None
 
 
-def _column(group: h5py.Group, name: str) -> np.ndarray:
+def _column(group: Any, name: str) -> tuple[np.ndarray, Any]:
+    """Its values and its `id`."""
     dataset = _member(group, name)
     if not isinstance(dataset, h5py.h5d.DatasetID) or dataset.rank != 1 or dataset.dtype.kind not in "iuf":
-        raise ValueError(f"{group.name}/{name} is missing, or is not a flat list of numbers.")
-    return lookup.whole(dataset)
+        raise ValueError(f"{_name(group)}/{name} is missing, or is not a flat list of numbers.")
+    return lookup.whole(dataset), dataset
 
 
-def sonata_populations(file: h5py.File) -> dict[str, h5py.Group]:
-    if not isinstance(found := _member(file, "spikes"), h5py.h5g.GroupID):
+def _name(group: Any) -> str:
+    return h5py.Group(group).name
+
+
+def sonata_populations(file: h5py.File) -> dict[str, Any]:
+    """The `id` of each one's group."""
+    if not isinstance(spikes := _member(file.id, "spikes"), h5py.h5g.GroupID):
         return {}
-    spikes = h5py.Group(found)
-    members = {name: _member(spikes, name) for name in spikes}
+    members = {name: _member(spikes, name) for name in map(bytes.decode, spikes)}
     if isinstance(members.get("timestamps"), h5py.h5d.DatasetID):  # from before populations
         return {"spikes": spikes}
-    return {name: h5py.Group(each) for name, each in members.items() if isinstance(each, h5py.h5g.GroupID)}
+    return {name: each for name, each in members.items() if isinstance(each, h5py.h5g.GroupID)}
 
 
-def read_sonata(group: h5py.Group, options: Options) -> Found:
+def read_sonata(group: Any, options: Options) -> Found:
     options.only("a SONATA file", "unit", "population")
-    times, nodes = (
-        _column(group, "timestamps"),
-        _column(group, "gids" if group.id.links.exists(b"gids") else "node_ids"),
-    )
+    times, timestamps = _column(group, "timestamps")
+    nodes, _ = _column(group, "gids" if group.links.exists(b"gids") else "node_ids")
     if times.size != nodes.size:
-        raise ValueError(f"{group.name} has {times.size:,} timestamps but {nodes.size:,} node ids.")
-    stated = str(lookup.optional(_member(group, "timestamps"), "units", ""))
+        raise ValueError(f"{_name(group)} has {times.size:,} timestamps but {nodes.size:,} node ids.")
+    stated = str(lookup.optional(timestamps, "units", ""))
     if stated and stated.lower() not in UNIT_WORDS:
-        raise ValueError(f"{group.name}/timestamps has units {stated!r}; fastnn reads s, ms and us.")
+        raise ValueError(f"{_name(group)}/timestamps has units {stated!r}; fastnn reads s, ms and us.")
     labels, ids = number_labels(_signed(nodes))
     return Found(to_ms(times, options.ms_per_unit(UNIT_WORDS.get(stated.lower()))), ids, labels)
 
@@ -62,27 +66,27 @@ def _signed(nodes: np.ndarray) -> np.ndarray:
 
 def read_nwb(file: h5py.File, options: Options) -> Found:
     options.only("an NWB file", "unit")
-    if "units" not in file or "spike_times" not in file["units"]:
+    units = _member(file.id, "units")
+    if not isinstance(units, h5py.h5g.GroupID) or _member(units, "spike_times") is None:
         raise ValueError("The NWB file has no table of units with spike times.")
-    units, scale = file["units"], options.ms_per_unit("s")
-    times, labels = _column(units, "spike_times"), _column(units, "id")
-    ends = _column(units, "spike_times_index").astype(np.int64)  # it may be as narrow as 8 bits
-    counts: np.ndarray = np.diff(ends, prepend=0)
+    scale = options.ms_per_unit("s")
+    times, labels, ends = (_column(units, name)[0] for name in ("spike_times", "id", "spike_times_index"))
+    counts: np.ndarray = np.diff(ends.astype(np.int64), prepend=0)  # the index may be as narrow as 8 bits
     if counts.size != labels.size or counts.min(initial=0) < 0 or counts.sum() != times.size:
         raise ValueError("/units/spike_times_index does not fit the table's ids and spike times.")
-    if "unit_name" in units and h5py.check_string_dtype(units["unit_name"].dtype):
-        labels = np.array(units["unit_name"].asstr()[:].tolist(), str)
-    return Found(to_ms(times, scale), np.repeat(np.arange(counts.size), counts), labels, _observed(units, scale))
+    if (names := _member(units, "unit_name")) is not None and h5py.check_string_dtype(names.dtype):
+        labels = np.array(h5py.Dataset(names).asstr()[:].tolist(), str)
+    span = _observed(file, _member(units, "obs_intervals"), counts.size, scale)
+    return Found(to_ms(times, scale), np.repeat(np.arange(counts.size), counts), labels, span)
 
 
-def _observed(units: h5py.Group, scale: float) -> tuple[float, ...]:
-    if "obs_intervals" not in units or not units["obs_intervals"].size:
+def _observed(file: h5py.File, stored: Any, units: int, scale: float) -> tuple[float, ...]:
+    if stored is None or not (intervals := to_ms(lookup.whole(stored), scale)).size:
         return ()
-    intervals = to_ms(units["obs_intervals"][:], scale)
     span = float(intervals.min()), float(intervals.max())
-    if not np.isclose(np.diff(intervals).sum(), len(units["id"]) * (span[1] - span[0]), rtol=1e-6, atol=0):
+    if not math.isclose(np.diff(intervals).sum(), units * (span[1] - span[0]), rel_tol=1e-6):
         warnings.warn(
-            f"Not every unit of {units.file.filename} was observed throughout {span[0]:g} to {span[1]:g} ms, so some "
+            f"Not every unit of {file.filename} was observed throughout {span[0]:g} to {span[1]:g} ms, so some "
             "rates will be too low. See its obs_intervals, and select one with between(start, stop).",
             stacklevel=6,
         )

@@ -16,7 +16,8 @@ from . import formats, lookup, sonata, tree
 from .archive import Archive, Header, History, Recording, SpikeLimits, Timings, Trial
 from .run import Run
 
-DESCRIBED = ("name", "population", "variable", "unit", "every", "start", "stop")
+DESCRIBED = {"name": str, "population": str, "variable": str, "unit": str, "every": int, "start": int, "stop": int}
+_OF_TRIAL = {"trial": int, "steps": int, **Timings.__annotations__}
 
 
 class FileArchive(Archive):
@@ -37,19 +38,19 @@ class FileArchive(Archive):
     @contextlib.contextmanager
     def _reading(self) -> Iterator[h5py.File]:
         with formats.reading(self.path, formats.RUN) as file:
-            if lookup.attribute(file.id, "run_id") != self._run_id:
+            if lookup.attribute(file.id, "run_id", str) != self._run_id:
                 raise OSError(f"{self.path} has been replaced or wound back since this run used it; load it again.")
             yield file
 
     @contextlib.contextmanager
-    def columns(self, place: int, recording: int) -> Iterator[Sequence[h5py.Dataset]]:
+    def columns(self, place: int, recording: int) -> Iterator[Sequence[Any]]:
         with self._reading() as file:
             if place == 0 and not file.id.links.exists(b"trials/0"):  # killed before its first trial
                 yield self.header.empty_columns(recording)
                 return
             names = sonata.column_names(self.header.recordings[recording], self.header.dtype)
             group = f"trials/{place}/{self.groups[recording]}"
-            yield [h5py.Dataset(lookup.member(file, f"{group}/{name}"), readonly=True) for name in names]
+            yield [lookup.Rows(lookup.member(file.id, f"{group}/{name}")) for name in names]
 
     def about(self, subject: str) -> dict[str, Any]:
         with self._reading() as file:
@@ -58,25 +59,26 @@ class FileArchive(Archive):
 
 def read_archive(path: Path, file: h5py.File) -> FileArchive:
     recordings = []
-    for k in range(len(lookup.member(file, "recordings"))):
-        ids = lookup.member(file, f"recordings/{k}")
-        described = {name: lookup.attribute(ids, name) for name in DESCRIBED}
+    for k in range(len(lookup.member(file.id, "recordings"))):
+        ids = lookup.member(file.id, f"recordings/{k}")
+        described = {name: lookup.attribute(ids, name, kind) for name, kind in DESCRIBED.items()}
         if described["variable"] == "spikes":
             described["variable"] = None
         recordings.append(Recording(ids=frozen(lookup.whole(ids)), **described))
-    network = json.loads(lookup.whole(lookup.member(file, "network")).item())
-    dt, seed, dtype, run_id = (lookup.attribute(file.id, name) for name in ("dt", "seed", "dtype", "run_id"))
+    network = json.loads(lookup.whole(lookup.member(file.id, "network")).item())
+    dt, seed = lookup.attribute(file.id, "dt", float), lookup.attribute(file.id, "seed")
+    dtype, run_id = lookup.attribute(file.id, "dtype", str), lookup.attribute(file.id, "run_id", str)
     header = Header(Clock(dt), seed, np.dtype(dtype), network["populations"], network["synapses"], recordings)
     return FileArchive(path, header, run_id)
 
 
 def read_trials(file: h5py.File) -> list[Trial]:
     trials = []
-    for place in range(len(lookup.member(file, "trials"))):
-        group = lookup.member(file, f"trials/{place}")
-        number, steps, *timings = (lookup.attribute(group, name) for name in ("trial", "steps", *Timings._fields))
-        finished, first_step = bool(lookup.optional(group, "finished", True)), lookup.optional(group, "first_step", 0)
-        trials.append(Trial(place, number, steps, Timings(*timings), SpikeLimits(), finished, first_step))
+    for place in range(len(lookup.member(file.id, "trials"))):
+        group = lookup.member(file.id, f"trials/{place}")
+        number, steps, *timings = (lookup.attribute(group, name, kind) for name, kind in _OF_TRIAL.items())
+        finished, first = lookup.optional(group, "finished", 1, int), lookup.optional(group, "first_step", 0, int)
+        trials.append(Trial(place, number, steps, Timings(*timings), SpikeLimits(), bool(finished), first))
     if trials and lookup.optional(file.id, "in_progress"):
         trials[-1] = trials[-1]._replace(finished=False)
     return trials
@@ -89,7 +91,7 @@ def read_run(path: Path, file: h5py.File) -> Run:
         history.add(trial)
     for k in archive.header.spike_index.values():  # the file may grow, even within the last step
         times = f"trials/{latest.place}/{archive.groups[k]}/timestamps"
-        latest.limits.counts[k] = lookup.member(file, times).shape[0] if trials else 0
+        latest.limits.counts[k] = lookup.member(file.id, times).shape[0] if trials else 0
     run = Run(archive, latest, history, latest)
     if not latest.finished and lookup.optional(file.id, "in_progress") and not formats.has_writer(path):
         warnings.warn(

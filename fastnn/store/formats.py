@@ -20,7 +20,7 @@ RUN, CHECKPOINT, MODEL, SWEEP = "run", "checkpoint", "model", "sweep"
 FORMAT_VERSIONS = {RUN: 1, CHECKPOINT: 1, MODEL: 1, SWEEP: 1}
 _OPENED_BY = {RUN: "fnn.load", CHECKPOINT: "fnn.Simulator.resume", MODEL: "fnn.load", SWEEP: "fnn.load"}
 _UNBUFFERED = {"rdcc_nbytes": 0, "alignment_threshold": 2**20, "alignment_interval": 2**16}
-"""Rows go straight to the file, and large chunks start on whole pages."""
+"""Rows go straight to and from the file, and large chunks start on whole pages."""
 
 
 def existing_file(given: str | os.PathLike[str]) -> Path:
@@ -39,13 +39,13 @@ def _damaged(path: Path, error: Exception) -> str:
     return f"{path} is truncated or damaged; copy it again from where it was made. ({error})"
 
 
-def open_hdf5(content: Snapshot, mode: str, *kinds: str, **options: Any) -> h5py.File:
+def open_hdf5(content: Snapshot, mode: str, *kinds: str) -> h5py.File:
     """The file, if it is one of these kinds in a version that we know."""
     path, wanted = content.path, " or ".join(kinds)
     if not content.seek(0, os.SEEK_END):
         raise ValueError(f"{path} is empty, so it holds no fastnn {wanted}.")
     try:
-        file = h5py.File(content, mode, **options)
+        file = h5py.File(content, mode, **_UNBUFFERED)
     except OSError as error:
         if "signature" in str(error):
             raise ValueError(f"{path} is not an HDF5 file, so it holds no fastnn {wanted}.") from None
@@ -138,7 +138,7 @@ class Changing:
         self._outcome = "It is whole up to its last commit."
         with explaining_failed_writes(path, self._outcome), contextlib.ExitStack() as on_error:
             self.content = on_error.enter_context(contextlib.closing(Transaction(path)))
-            self.file = open_hdf5(self.content, "r+", kind, **_UNBUFFERED)
+            self.file = open_hdf5(self.content, "r+", kind)
             on_error.pop_all()
         self.close = weakref.finalize(self, _close, self.file, self.content)
 

@@ -13,7 +13,7 @@ from ..model.display import counted
 from ..spikes.trains import SpikeTrains, in_order, interval
 from .archive import Archive, Header, Recording, Trial
 
-_SAMPLES_AT_ONCE = 2**20
+_SAMPLES_AT_ONCE = 2**19
 _QUICKER_THAN_OPENING = 2**14
 """So few spikes are read as soon as they are counted, which spares opening their file again."""
 
@@ -117,14 +117,13 @@ class Trace:
     def values(self) -> np.ndarray:
         """A read-only array of (times, ids), in `unit`."""
         with self._window.columns() as (samples,):
-            if isinstance(self._columns, slice):
-                return frozen(samples[self._rows.start : self._rows.stop, self._columns])
-            values, spanned = np.empty(self.shape, samples.dtype), slice(self._columns.min(), self._columns.max() + 1)
-            step = max(1, _SAMPLES_AT_ONCE // (spanned.stop - spanned.start))
-            for first in range(0, len(values), step):  # HDF5 picks scattered columns far more slowly
+            is_whole = self.ids.size == samples.shape[1]
+            if isinstance(self._columns, slice) and (is_whole or isinstance(samples, np.ndarray)):
+                return frozen(samples[self._rows.start : self._rows.stop][:, self._columns])
+            values, step = np.empty(self.shape, samples.dtype), max(1, _SAMPLES_AT_ONCE // samples.shape[1])
+            for first in range(0, len(values), step):  # HDF5 picks columns far more slowly
                 rows = self._rows[first : first + step]
-                block = samples[rows.start : rows.stop, spanned]
-                values[first : first + step] = block[:, self._columns - spanned.start]
+                values[first : first + step] = samples[rows.start : rows.stop][:, self._columns]
             return frozen(values)
 
     @property
