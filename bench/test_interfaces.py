@@ -51,6 +51,26 @@ def test_reading_text(trains, labels, full, report, tmp_path):
     np.testing.assert_array_equal([read.times, read.ids], [trains.times, trains.ids])
 
 
+FORMS = {
+    "17 digits in s": ("time_s,unit", "{seconds},{id}", ","),
+    "numpy.savetxt's exponents": ("unit,time_ms", "{id:.18e},{ms:.18e}", ","),
+    "tabs and CRLF": ("sender\ttime_ms\r", "{id}\t{ms:.3f}\r", "\t"),
+    "quoted names": ('"unit","time_ms"', '"n{id}",{ms:.3f}', ","),
+    "more columns": ("unit,time_ms,amplitude,quality", "{id},{ms:.2f},{seconds:.1f},good", ","),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_reading_other_text(form, full, report, tmp_path):
+    made, (header, row, delimiter) = fnn.generate.poisson(10, 200_000, 500 if full else 1, seed=1), FORMS[form]
+    spikes = zip(made.ids.tolist(), made.times.tolist(), strict=True)
+    lines = [header, *(row.format(id=k, ms=time, seconds=time / 1000) for k, time in spikes)]
+    (path := tmp_path / "spikes.csv").write_text("\n".join(lines), newline="")
+    peer = {"pandas": lambda: pd.read_csv(path, sep=delimiter, dtype={"unit": "category"} if '"' in row else None)}
+    compare(report, f"{made.total:,} spikes from text with {form}", lambda: fnn.read_spikes(path), peer)
+    np.testing.assert_allclose(fnn.read_spikes(path).times, made.times, atol=0.01)
+
+
 def test_reading_sonata(trains, report, tmp_path):
     path = tmp_path / "spikes.h5"
     with h5py.File(path, "w") as file:
@@ -61,9 +81,17 @@ def test_reading_sonata(trains, report, tmp_path):
         with h5py.File(path) as file:
             return [column[:] for column in file["spikes/cells"].values()]
 
+    def barely():
+        """The least that reading through h5py can take."""
+        file = h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDONLY)
+        for name, dtype in ((b"timestamps", np.float64), (b"node_ids", np.uint64)):
+            column = h5py.h5d.open(file, b"spikes/cells/" + name)
+            column.read(h5py.h5s.ALL, h5py.h5s.ALL, np.empty(column.shape, dtype))
+
     what, ours = f"{trains.total:,} spikes from SONATA", lambda: fnn.read_spikes(path)
     compare(report, what, ours, {"libsonata": lambda: libsonata.SpikeReader(path)["cells"].get_dict()})
     compare(report, what, ours, {"h5py, unchecked": plainly}, None)
+    compare(report, what, ours, {"h5py's lowest level": barely}, None)
     np.testing.assert_array_equal(ours().times, trains.times)
 
 

@@ -168,6 +168,15 @@ def test_an_attribute_is_read_however_it_is_stored(tmp_path, stored, expected):
         assert lookup.optional(file.id, "another", 5) == 5
 
 
+@pytest.mark.parametrize("shape", [(0,), (7,), (7, 3), (7, 0)])
+def test_rows_are_read_as_from_an_array(shape):
+    values = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+    with h5py.File.in_memory() as file:
+        rows = lookup.Rows(file.create_dataset("it", data=values).id)
+        for key in (slice(None), slice(2, 5), slice(5, 99), slice(4, 4), *range(-len(values), len(values))):
+            np.testing.assert_array_equal(rows[key], values[key], strict=True)
+
+
 def test_a_run_and_h5py_never_write_one_file_at_once(tmp_path):
     sim = fnn.Simulator(busy(), store=(path := tmp_path / "run.h5"))
     with h5py.File(path, "a") as file:

@@ -33,6 +33,10 @@ def test_sonata_files(tmp_path):
         file["spikes/timestamps"], file["spikes/gids"] = [1, 2], [7, 7.5]
     with pytest.raises(ValueError, match=r"7\.5 is not a whole number"):
         fnn.read_spikes(path, unit="ms")
+    for highest in (2**63 - 1, 2**63, 2**64 - 1):
+        with h5py.File(path, "w") as file:
+            file["spikes/timestamps"], file["spikes/gids"] = [1, 2, 3], np.uint64([highest, 1, highest])
+        assert list(by_label(fnn.read_spikes(path, unit="ms")).items()) == [(1, [2]), (highest, [1, 3])]
     h5py.File(path, "w").close()
     with pytest.raises(ValueError, match="neither SONATA"):
         fnn.read_spikes(path)

@@ -52,16 +52,17 @@ def read_sonata(group: Any, options: Options) -> Found:
     stated = str(lookup.optional(timestamps, "units", ""))
     if stated and stated.lower() not in UNIT_WORDS:
         raise ValueError(f"{_name(group)}/timestamps has units {stated!r}; fastnn reads s, ms and us.")
-    labels, ids = number_labels(_signed(nodes))
+    labels, ids = _numbered(nodes)
     return Found(to_ms(times, options.ms_per_unit(UNIT_WORDS.get(stated.lower()))), ids, labels)
 
 
-def _signed(nodes: np.ndarray) -> np.ndarray:
+def _numbered(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if nodes.dtype == np.uint64:  # as SONATA has them
+        labels, ids = number_labels(nodes.view(np.int64))
+        return number_labels(labels.view(np.uint64)[ids]) if labels.min(initial=0) < 0 else (labels, ids)
     if nodes.dtype.kind == "f" and (nodes != np.floor(nodes)).any():
         raise ValueError(f"The node id {nodes[nodes != np.floor(nodes)][0]} is not a whole number.")
-    if nodes.max(initial=0) >= 2**63:
-        return nodes
-    return nodes.view(np.int64) if nodes.dtype == np.uint64 else nodes.astype(np.int64, copy=False)
+    return number_labels(nodes if nodes.max(initial=0) >= 2**63 else nodes.astype(np.int64, copy=False))
 
 
 def read_nwb(file: h5py.File, options: Options) -> Found:

@@ -16,6 +16,7 @@ from .sample import Line, Sample
 
 _DELIMITERS = (";", "\t", ",", None)
 _ROWS_TO_TRY = 20
+_CLEAR_MARKS = 5
 _NAME_THE_COLUMNS = "Add a header such as 'id,time_ms', or give time_column= and id_column= as positions from 0"
 
 
@@ -37,6 +38,11 @@ class Layout:
     def fewest_fields(self) -> int:
         return max([self.time, self.offset or 0, *self.ids]) + 1 if self.delimiter else self.columns
 
+    @property
+    def has_semicolons(self) -> bool:
+        """Where commas are decimal marks, spreadsheets separate with these, and put points between thousands."""
+        return self.delimiter == ";" and self.columns > 1
+
     def fits(self, fields: list[str]) -> bool:
         return self.fewest_fields <= len(fields) <= self.columns
 
@@ -53,9 +59,7 @@ def find_layout(sample: Sample, options: Options) -> Layout:
         raise ValueError(f"This NEST file has the columns {layout.header}, so it is not a spike recorder's.")
     rows = (words.split(line.text, layout.delimiter) for line in sample.content(layout.first_line))
     if options.decimal or _may_have_decimal_commas(sample, layout):
-        layout.decimal = options.decimal or _decimal_mark(
-            [row[layout.time] for row in rows if layout.fits(row)], layout
-        )
+        layout.decimal = options.decimal or _decimal_mark(_telling_times(rows, layout), layout)
     return layout
 
 
@@ -257,14 +261,24 @@ def _time_of_two(table: list[list[str]], delimiter: str | None, options: Options
 
 def _may_have_decimal_commas(sample: Sample, layout: Layout) -> bool:
     """A quick look, which spares most files the splitting of every line."""
-    return layout.delimiter == ";" or sample.has('"' if layout.delimiter == "," else ",", layout.first_line)
+    return layout.has_semicolons or sample.has('"' if layout.delimiter == "," else ",", layout.first_line)
+
+
+def _telling_times(rows: Iterator[list[str]], layout: Layout) -> list[str]:
+    """The times, until enough of them have a mark that cannot stand between thousands."""
+    times, clear = [], 0
+    for row in filter(layout.fits, rows):
+        times.append(time := row[layout.time])
+        clear += ("," in time or "." in time) and words.is_number(time) and not words.looks_grouped(time)
+        if clear == _CLEAR_MARKS:
+            break
+    return times
 
 
 def _decimal_mark(times: list[str], layout: Layout) -> str:
     commas, points = ([time for time in times if mark in time and words.is_number(time)] for mark in ",.")
     mark, marked = (",", commas) if len(commas) > len(points) else (".", points)
-    # Where commas are decimal marks, spreadsheets separate with semicolons, and put points between thousands.
-    has_semicolons = layout.delimiter == ";" and layout.columns > 1
+    has_semicolons = layout.has_semicolons
     is_in_doubt = not has_semicolons if mark == "," else has_semicolons and len(marked) < len(times)
     if not marked:  # what follows the sample may have points between thousands
         return "," if has_semicolons else "."
