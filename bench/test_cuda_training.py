@@ -12,13 +12,13 @@ from test_learning import epoch_seconds, images
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
-def test_an_epoch_on_the_gpu(on_gpu, full, peers, report, benchmark, tmp_path):
+def test_an_epoch_on_the_gpu(on_gpu, full, peers, report, tmp_path):
     if not on_gpu:
         pytest.skip("needs a GPU")
     X, y = images(full)
     model = fnn.MLPClassifier(256, batch_size=32, n_iter_no_change=math.inf, random_state=0, max_iter=1)
     expected = model.fit(X, y).loss_
-    epoch = epoch_seconds(model.set_params(device="cuda"), X, y, full, benchmark)
+    epoch = epoch_seconds(model.set_params(device="cuda"), X, y, 5 if full else 2)
     assert model.loss_curve_[0] == pytest.approx(expected, rel=0.02)
     np.savez(tmp_path / "data.npz", X=X, y=y)
     task = json.dumps({"sizes": [784, 256, 10], "batch": 32})

@@ -8,6 +8,8 @@ import os
 import statistics
 import subprocess
 import sys
+from time import perf_counter
+from types import SimpleNamespace
 
 import numba
 import numpy as np
@@ -23,6 +25,7 @@ import yinyang
 from fastnn import machine, team
 from fastnn_kernels.lanes import IN_REGISTER, fma, loader, total
 from harness import PEER_SCRIPTS, median_seconds, seconds
+from peers import learning
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 MODELS = {"dense": fnn.MLPClassifier, "spiking": fnn.SpikingClassifier, "elman": fnn.ElmanRegressor}
@@ -78,8 +81,9 @@ TRAINING = {
 }
 VARIANTS = {"mlp-256, no zeros, tanh", "mlp-32, no zeros, logistic", "mlp-online-784", "snn-recurrent"}
 """These meet only JAX, which is the fastest peer on the workloads that they vary."""
-AT_THE_PEAK = {"mlp-256", "mlp-256, no zeros, tanh", "mlp-default"}
-"""Arithmetic bounds these, on both sides."""
+ROUNDS = 5
+FAR_BEHIND = 2
+"""A peer that takes so many times as long as another in its first turn gets no more."""
 
 
 CHAINS = 4 * IN_REGISTER
@@ -94,19 +98,19 @@ def multiply_and_add(values, rounds):
     return total(a + b + c)
 
 
-def peak_products(full):
-    """Fused multiply-adds a second, in registers on all cores. Virtual cores vary, so take it beside each timing."""
-    values, rounds, cores = np.full(CHAINS + 3, 0.5, np.float32), 10**7 if full else 10, machine.usable_cores()
+def at_the_peak(model, X, full, learns):
+    """Times the job's fused multiply-adds, done in registers on all cores.
+
+    Zeros that a layer takes count as no work, and nor do the units' responses and the optimiser.
+    """
+    sample, cores = X[:1000], machine.usable_cores()
+    layers = zip(model.activations(sample), model.intercepts_, strict=False)
+    by_layer = [np.count_nonzero(taken) * biases.size for taken, biases in layers]
+    products = (3 * sum(by_layer) - by_layer[0] if learns else sum(by_layer)) * len(X) / len(sample)
+    values, rounds = np.full(CHAINS + 3, 0.5, np.float32), 3 * 10**6 if full else 10
     multiply_and_add(values, 1)
-    taken = median_seconds(None, lambda: team.side_by_side(lambda _: multiply_and_add(values, rounds), cores), 5)
-    return 3 * CHAINS * rounds * cores / taken
-
-
-def report_share_of_peak(report, name, model, X, taken, full, learns):
-    """Zeros in X count as no work, and nor do the units' responses and the optimiser."""
-    first, rest = np.count_nonzero(X) * model.coefs_[0].shape[1], len(X) * sum(coef.size for coef in model.coefs_[1:])
-    products = 2 * first + 3 * rest if learns else first + rest
-    report.value(f"{name}: share of the FMA peak", products / taken / peak_products(full))
+    work = functools.partial(team.side_by_side, lambda _: multiply_and_add(values, rounds), cores)
+    return lambda: median_seconds(None, work, 3) * products / (3 * CHAINS * rounds * cores)
 
 
 PEER_IMPORTS = {
@@ -117,88 +121,105 @@ PEER_IMPORTS = {
 
 
 @pytest.fixture(scope="module")
-def run_peer(request):
-    """Runs a peer's script, from a process that has already imported its library. None without peers."""
+def server_for(request):
+    """Gives the process that has already imported a script's library. None without peers."""
     python, pipes = request.config.getoption("--peers"), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with contextlib.ExitStack() as servers:
 
         @functools.cache
-        def server_for(script):
+        def start(script):
             command = [python, PEER_SCRIPTS / "serve.py", *PEER_IMPORTS[script]]
-            return servers.enter_context(subprocess.Popen(command, text=True, **pipes))
+            return servers.enter_context(subprocess.Popen(command, text=True, bufsize=1, **pipes))
 
-        def run(script, *arguments):
-            line = json.dumps([str(each) for each in (PEER_SCRIPTS / script, *arguments)])
-            print(line, file=server_for(script).stdin, flush=True)
-            return json.loads(server_for(script).stdout.readline())
-
-        yield run if python else None
+        yield start if python else None
 
 
-def beside_peers(run_peer, folder, X, y, model, kind, only_jax=False):
-    """The peers' seconds for the job of this fitted model: an epoch if it has a numeric batch, or else prediction."""
-    if not run_peer:
-        return []
-    np.savez(folder / "data.npz", X=X, y=y)
-    task = {
-        "kind": kind,
-        "sizes": [model.n_features_in_, *(bias.size for bias in model.intercepts_)],
-        "activation": getattr(model, "activation", "relu"),
-        "recurrent": bool(getattr(model, "recurrent_coefs_", False)),
-        "batch": 0 if model.batch_size == "auto" else model.batch_size,
-    }
-    scripts = ["run_jax.py"] if only_jax else ["run_jax.py", "run_torch.py"] + ["run_sklearn.py"] * (kind == "dense")
-    results = [result for script in scripts for result in run_peer(script, folder / "data.npz", json.dumps(task))]
-    (folder / "data.npz").unlink()
-    return results
+def ask(server, line):
+    print(line, file=server.stdin)
+    return json.loads(server.stdout.readline())
 
 
-def warm_seconds(benchmark, call, full):
-    """As the peers' scripts time: after one call to warm up, as many as fit in a third of a second."""
+@pytest.fixture
+def peer_timers(server_for, request, tmp_path):
+    """Gives the peers' timers for the job of a fitted model: an epoch if it has a numeric batch, or else prediction."""
+
+    def start(X, y, model, kind, only_jax=False):
+        if not server_for:
+            return {}
+        np.savez(path := tmp_path / "data.npz", X=X, y=y)
+        task = {
+            "kind": kind,
+            "sizes": [model.n_features_in_, *(bias.size for bias in model.intercepts_)],
+            "activation": getattr(model, "activation", "relu"),
+            "recurrent": bool(getattr(model, "recurrent_coefs_", False)),
+            "batch": 0 if model.batch_size == "auto" else model.batch_size,
+        }
+        timers = {}
+        for script in list(PEER_IMPORTS)[: 1 if only_jax else 2 + (kind == "dense")]:
+            server = server_for(script)
+            names = ask(server, json.dumps([str(PEER_SCRIPTS / script), str(path), json.dumps(task)]))
+            request.addfinalizer(functools.partial(print, file=server.stdin))
+            timers |= {name: functools.partial(ask, server, name) for name in names}
+        path.unlink()
+        return timers
+
+    return start
+
+
+def compare(report, name, ours, theirs, target, full, peak=None):
+    """The host's speed moves within seconds, so the sides take turns, and the round with the median ratio counts."""
+    first = {peer: timer() for peer, timer in theirs.items()}
+    rivals = {peer: theirs[peer] for peer in first if first[peer] < FAR_BEHIND * min(first.values())}
+    timers = ({"peak": peak} if peak else {}) | {"fastnn": ours} | rivals
+    rounds = [{side: timer() for side, timer in timers.items()} for _ in range(ROUNDS if full else 1)]
+
+    def median_round(side):
+        middle = sorted(rounds, key=lambda taken: taken[side] / taken["fastnn"])[len(rounds) // 2]
+        return middle[side] / middle["fastnn"], middle["fastnn"], middle[side], side
+
+    if peak:
+        report.value(f"{name}: share of the FMA peak", median_round("peak")[0])
+    if rivals:
+        report.ratio(name, *min(map(median_round, rivals))[1:], target)
+
+
+def timer_of(call, full):
     call()
-    return median_seconds(benchmark, call, math.ceil(1 / 3 / seconds(call)) + 2 if full else 1)
+    return functools.partial(learning.median_seconds if full else seconds, call)
 
 
-def epoch_seconds(model, X, y, full, benchmark):
-    """The difference between a long fit and a short one leaves out the set-up, as the peers' timings do."""
-
-    def fit(epochs):
-        return model.set_params(max_iter=epochs).fit(X, y)
-
-    fit(1)
-    short = statistics.median(seconds(lambda: fit(1)) for _ in range(3 if full else 1))
-    more = math.ceil(0.3 / short) + 1 if full else 2
-    long = median_seconds(benchmark, lambda: fit(1 + more), 3 if full else 1)
+def epoch_seconds(model, X, y, epochs):
+    """The median of so many, each of which ends with a printed line. As for the peers, set-up is left out."""
+    ends = []
+    with contextlib.redirect_stdout(SimpleNamespace(write=lambda text: text == "\n" and ends.append(perf_counter()))):
+        model.set_params(max_iter=1 + epochs, verbose=True).fit(X, y)
+    assert len(ends) == 1 + epochs
     assert model.loss_curve_[-1] < model.loss_curve_[0]
-    return (long - short) / more
+    return np.median(np.diff(ends))
 
 
 @pytest.mark.parametrize("name", TRAINING)
-def test_an_epoch(name, full, run_peer, report, benchmark, tmp_path):
+def test_an_epoch(name, full, peer_timers, report):
     data, kind, hidden, batch, options, target = TRAINING[name]
     X, y = data(full)
     model = MODELS[kind](hidden, batch_size=batch, n_iter_no_change=math.inf, random_state=0, **options)
-    epoch = epoch_seconds(model, X, y, full, benchmark)
-    if name in AT_THE_PEAK:
-        report_share_of_peak(report, name, model, X, epoch, full, learns=True)
-    results = beside_peers(run_peer, tmp_path, X, y, model, kind, only_jax=name in VARIANTS)
-    report.against_fastest(name, epoch, results, target, "seconds")
+    first = epoch_seconds(model, X, y, 2)
+    ours = functools.partial(epoch_seconds, model, X, y, math.ceil(learning.TURN_SECONDS / first) if full else 2)
+    peak = at_the_peak(model, X, full, learns=True) if kind == "dense" and batch >= 32 else None
+    compare(report, name, ours, peer_timers(X, y, model, kind, only_jax=name in VARIANTS), target, full, peak)
 
 
 PREDICTION = {"mlp-32": (1, 100, 60_000), "mlp-default": (20_000,), "snn": (1, 2048), "elman-small": (1, 2048)}
 
 
 @pytest.mark.parametrize(("name", "rows"), [(name, rows) for name, counts in PREDICTION.items() for rows in counts])
-def test_prediction(name, rows, full, run_peer, report, benchmark, tmp_path):
+def test_prediction(name, rows, full, peer_timers, report):
     data, kind, hidden, *_ = TRAINING[name]
     (X, y), name = data(full), f"predict {rows:,}, {name}"
     model, X, y = MODELS[kind](hidden, max_iter=1, random_state=0).fit(X, y), X[:rows], y[:rows]
     np.testing.assert_array_equal(model.predict(X[-1:])[0], model.predict(X)[-1])
-    ours = warm_seconds(benchmark, lambda: model.predict(X), full)
-    if kind == "dense" and rows > 1:
-        report_share_of_peak(report, name, model, X, ours, full, learns=False)
-    results = beside_peers(run_peer, tmp_path, X, y, model.set_params(batch_size="auto"), kind)
-    report.against_fastest(name, ours, results, 2, "seconds")
+    peak = at_the_peak(model, X, full, learns=False) if kind == "dense" and rows > 1 else None
+    compare(report, name, timer_of(lambda: model.predict(X), full), peer_timers(X, y, model, kind), 2, full, peak)
 
 
 def fitting(X, y, name="MLPClassifier", **options):
@@ -254,8 +275,8 @@ CALLS = {
 def test_a_whole_call_beside_scikit_learn(name, full, report):
     """With all checks and set-up, on the forms of data that only scikit-learn takes too."""
     prepare = CALLS[name](3000 if full else 120)
-    taken = [warm_seconds(None, prepare(library), full) for library in (fnn, neural_network)]
-    report.ratio(name, *taken, "scikit-learn", 2)
+    ours, theirs = (timer_of(prepare(library), full) for library in (fnn, neural_network))
+    compare(report, name, ours, {"scikit-learn": theirs}, 2, full)
 
 
 FIRST_CALL = """

@@ -11,22 +11,39 @@ import time
 
 import numpy as np
 
+TURN_SECONDS = 0.1
+
 
 def arguments():
     with np.load(sys.argv[1]) as data:
         return json.loads(sys.argv[2]), data["X"], data["y"]
 
 
-def median_seconds(work, least):
-    """After one call to warm up: so many calls, or more if they fit in a third of a second."""
-    work()
+def median_seconds(work):
+    """Of as many calls as fill a turn. It returns once this process's threads have stopped spinning."""
     times = []
-    while len(times) < least or sum(times) < 1 / 3:
+    while sum(times) < TURN_SECONDS:
         began = time.perf_counter()
         work()
         times.append(time.perf_counter() - began)
+    for _ in range(100):
+        used = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - used < 0.001:
+            break
     return statistics.median(times)
 
 
-def report(works, least=1):
-    print(json.dumps([{"peer": name, "seconds": median_seconds(work, least)} for name, work in works.items()]))
+def take_turns(works):
+    """Warm up and print the works' names. Then print the seconds of each that is asked for, until an empty line."""
+    for work in works.values():
+        median_seconds(work)
+    print(json.dumps(list(works)), flush=True)
+    while name := input():
+        print(median_seconds(works[name]), flush=True)
+
+
+def report(works):
+    """Time each work in one turn, after one to warm up."""
+    turns = {name: [median_seconds(work) for _ in range(2)] for name, work in works.items()}
+    print(json.dumps([{"peer": name, "seconds": taken[-1]} for name, taken in turns.items()]))

@@ -92,4 +92,4 @@ def train():
 
 # The rows to predict are on the device already, which spares JAX a copy.
 work = train if batch else lambda: np.asarray(predict(parameters, on_device[0]))
-learning.report({f"JAX {jax.__version__}": work}, least=3)
+learning.take_turns({f"JAX {jax.__version__}": work})

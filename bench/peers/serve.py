@@ -1,6 +1,6 @@
 """Import the modules named as arguments once. Then run each line of input, a script and its arguments as a JSON list.
 
-Each script has a fresh fork to itself, and prints one line. The imports take longer than most timings do.
+Each script has a fresh fork to itself, and the input until it ends. The imports take longer than most timings do.
 """
 
 import importlib
