@@ -21,9 +21,8 @@ def arguments():
 
 def median_seconds(work):
     """Of as many calls as fill a turn. It returns once this process's threads have stopped spinning."""
-    times = []
-    while sum(times) < TURN_SECONDS:
-        began = time.perf_counter()
+    times, end = [], time.perf_counter() + TURN_SECONDS
+    while (began := time.perf_counter()) < end or not times:
         work()
         times.append(time.perf_counter() - began)
     for _ in range(100):
