@@ -14,6 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import fastnn as fnn
 import yinyang
+from fastnn.learn import feedforward
 from naive_learning import UNITS, central_differences, flat, unconverged, use_every_thread, weights
 
 pytestmark = unconverged
@@ -213,6 +214,22 @@ def test_other_forms_of_the_same_rows_give_the_same_model(form):
     rows = X * (X > 0.5)
     plain, other = (pair("classes")[0].fit(given, CLASSES) for given in (rows, form(rows)))
     np.testing.assert_array_equal(other.predict_proba(form(rows)), plain.predict_proba(rows))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("share_of_zeros", [0, 0.9])
+def test_any_slice_gives_the_bits_of_its_copy_in_stretches_on_any_threads(order, share_of_zeros, monkeypatch):
+    random = np.random.default_rng(0)
+    table = np.asarray(random.random((2500, 600)) * (random.random((2500, 600)) > share_of_zeros), order=order)
+    model = fnn.MLPRegressor(70, max_iter=1, threads=1).fit(table[:50, :300], table[:50, -1])
+    slices = [table[rows, columns] for rows in np.s_[:, 7:8, 3:20, ::3, ::-1] for columns in np.s_[:300, 300:, ::2]]
+    slices += [np.broadcast_to(table[0, :300], (9, 300)), scipy.sparse.csr_array(table[:, :300])]
+    expected = [model.predict(rows.copy()) for rows in slices]
+    use_every_thread(monkeypatch)
+    monkeypatch.setattr(feedforward, "CALL_SECONDS", 0)
+    for threads in (1, 3):
+        for rows, outputs in zip(slices, expected, strict=True):
+            np.testing.assert_array_equal(model.set_params(threads=threads).predict(rows), outputs)
 
 
 @pytest.mark.parametrize(("hidden", "batch"), [(5, 1), (150, 30), ((), 200), (40, "full")])

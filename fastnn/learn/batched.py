@@ -43,9 +43,9 @@ class BatchedPasses(Passes):
         layers[0].picks, last = self.order, layers[-1]
         network = feedforward.Feedforward(self.real, schedule=self.schedule, layers=layers, slices=self.slices)
         if self.slices > 1:
-            network.wholes = [Share(self.real, stop_strip=layer.strips, parts=1) for layer in layers]
-            for layer in layers[1:]:
-                layer.is_narrow = layer.units <= self.width // 2
+            for index, layer in enumerate(layers):
+                layer.whole = Share(self.real, stop_strip=layer.strips, parts=1)
+                layer.is_narrow = index > 0 and layer.units <= self.width // 2
         elif len(layers) > 1 and last.strips < PANEL and last.inputs > BLOCK:
             last.partial_sums = self.zeros(math.ceil(last.inputs / BLOCK) * rows.values.size)
         return network, rows

@@ -117,6 +117,7 @@ class RecurrentPasses(SteppingPasses):
             first_steps=self.data.first_steps,
             layers=layers,
             contexts=contexts,
+            all_layers=self._layers,
             window=self._window,
             ends_only=feedback.ends_only,
             places=layers[0].picks,

@@ -98,7 +98,8 @@ class Passes(ABC):
         self._losses = np.zeros(output.values.size // output.stride)
         self.predictions = np.empty((0 if self.learns else data.outputs, output.units), self.real)
         barrier = make_barrier(self.threads)
-        self.workers = [self._worker(index, barrier, output) for index in range(self.threads)]
+        indices = indices_of(data.inputs) if scipy.sparse.issparse(data.inputs) else None
+        self.workers = [self._worker(index, barrier, output, indices) for index in range(self.threads)]
         if job.mask is not None:
             self.write("mask", job.mask)
         self.write("weights", flattened(parameters, self.real))
@@ -180,13 +181,16 @@ class Passes(ABC):
         groups = max(count for count in range(1, min(most, self.threads) + 1) if self.threads % count == 0)
         edges = [(strips // grain * group + groups - 1) // groups * grain for group in range(groups + 1)]
         parts = self.threads // groups
-        return [
+        shares = [
             Share(self.real, first_strip=edges[group], stop_strip=edges[group + 1], part=part, parts=parts)
             for group in range(groups)
             for part in range(parts)
         ]
+        for share in shares if self.learns and self.threads > 1 else ():
+            share.tickets = aligned_zeros(1, np.int64)
+        return shares
 
-    def _worker(self, index: int, barrier: Any, output: Rows) -> Worker:
+    def _worker(self, index: int, barrier: Any, output: Rows, indices: Any) -> Worker:
         real, job, data = self.real, self.job, self.data
         objective = Objective(
             real,
@@ -207,8 +211,8 @@ class Passes(ABC):
         score = losses.score_softmax if job.out_activation == "softmax" else losses.score_units
         _attach(objective, function=score if self.learns else losses.run_predicting)
         product = new_product(real, skips_zeros=self.size > WORTH_SKIPPING_WEIGHTS)
-        if scipy.sparse.issparse(data.inputs):
-            take_indices(product, data.inputs, self.piece)
+        if indices:
+            take_indices(product, indices, self.piece)
         worker = Worker(real, index=index, barrier=barrier, product=product, objective=objective)
         worker.zeros, worker.ones = np.zeros(self.width, real), np.ones(1, real)
         if job.descent is not None:
@@ -289,9 +293,13 @@ def as_factor(matrix: Any) -> tuple[np.ndarray, int]:
     return np.ascontiguousarray(matrix.data), COMPRESSED
 
 
-def take_indices(product: Product, matrix: Any, most_rows: int) -> None:
-    """Let the product have so many rows of this CSR matrix as a `COMPRESSED` factor."""
-    product.starts, product.columns = (np.ascontiguousarray(each, np.int64) for each in (matrix.indptr, matrix.indices))
+def indices_of(matrix: Any) -> tuple[np.ndarray, np.ndarray]:
+    return np.ascontiguousarray(matrix.indptr, np.int64), np.ascontiguousarray(matrix.indices, np.int64)
+
+
+def take_indices(product: Product, indices: tuple[np.ndarray, np.ndarray], most_rows: int) -> None:
+    """Let the product have so many rows of a CSR matrix as a `COMPRESSED` factor."""
+    product.starts, product.columns = indices
     product.cursors = aligned_zeros(most_rows, np.int64)
     _attach(product, compressed=products.run_compressed)
 

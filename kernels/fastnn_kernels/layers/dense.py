@@ -6,6 +6,7 @@ from .optimisers import update
 from .products import multiply, plain
 from .strips import View, is_finite, load_strip, shifted, strip_width
 from .structures import BLOCK, BLOCK_STRIPS, Factor, Layer, Region, Share, Turn, Worker, rows_of_block, weight_blocks
+from .tickets import take_tickets
 from .units import response, slope
 
 
@@ -107,25 +108,39 @@ def apply_slopes(layer: Layer, region: Region) -> None:
 
 
 @inner
-def learn(worker: Worker, layer: Layer, share: Share, turn: Turn) -> None:
-    """Sum a share of the gradient over the rows, and take a step if they close the batch."""
-    width, blocks, row = strip_width(layer.weights), weight_blocks(layer), turn.first_row
-    first_block, stop_block = own_blocks(share, layer)
-    gradient = View(layer.gradient, turn.slice * layer.weights.size, width, layer.pitch)
-    fresh, at = View(worker.scratch, 0, width, BLOCK * width), 0 if layer.picks.size else row * layer.source_stride
-    for strip in range(share.first_strip, share.stop_strip, BLOCK_STRIPS):
-        strips = min(BLOCK_STRIPS, share.stop_strip - strip)
-        deltas = View(layer.deltas, row * layer.stride + strip * width, layer.stride, width)
-        for block in range(first_block, stop_block):
-            first, count = rows_of_block(layer, block)
-            inputs = Factor(layer.source, at + first, layer.source_stride, layer.picks, worker.position + row, True)
-            inputs, so_far = inputs if block < blocks else ones(worker), shifted(gradient, first, strip)
-            start = View(worker.zeros, 0, 0, 0) if turn.opens else so_far
-            multiply(
-                worker.product, fresh if turn.closes else so_far, start, inputs, deltas, (count, turn.rows, strips)
-            )
-            for k in range(strips if turn.closes else 0):
-                update(worker.optimiser, layer, strip + k, block, worker.scratch, k * fresh.step)
+def _learn_block(worker: Worker, layer: Layer, strip: int, strips: int, block: int, turn: Turn) -> None:
+    width, row, (first, count) = strip_width(layer.weights), turn.first_row, rows_of_block(layer, block)
+    at = first + (0 if layer.picks.size else row * layer.source_stride)
+    inputs = Factor(layer.source, at, layer.source_stride, layer.picks, worker.position + row, True)
+    inputs = inputs if block < weight_blocks(layer) else ones(worker)
+    deltas = View(layer.deltas, row * layer.stride + strip * width, layer.stride, width)
+    so_far = shifted(View(layer.gradient, turn.slice * layer.weights.size, width, layer.pitch), first, strip)
+    start, fresh = View(worker.zeros, 0, 0, 0) if turn.opens else so_far, View(worker.scratch, 0, width, BLOCK * width)
+    multiply(worker.product, fresh if turn.closes else so_far, start, inputs, deltas, (count, turn.rows, strips))
+    for k in range(strips if turn.closes else 0):
+        update(worker.optimiser, layer, strip + k, block, worker.scratch, k * fresh.step)
+
+
+@inner
+def learn(worker: Worker, layers: list[Layer], turn: Turn, is_slice: bool) -> None:
+    """Sum the gradient over the rows, and take a step if they close the batch. A slice's thread does so alone.
+
+    Otherwise each thread does its own share, and then what is left of the next one's, since cores differ in speed.
+    """
+    threads = worker.barrier.threads
+    visits = 1 if is_slice or threads == 1 else 2
+    for visit in range(visits):
+        for k in range(len(layers)):
+            layer, task = layers[k], -1
+            share = layer.whole if is_slice else layer.shares[(worker.index + visit) % threads]
+            first, stop = own_blocks(share, layer)
+            groups = (share.stop_strip - share.first_strip + BLOCK_STRIPS - 1) // BLOCK_STRIPS
+            tasks = 0 if layer.is_narrow else groups * (stop - first)
+            # Each visitor draws one ticket too many, and then the count has come round for the next turn.
+            while (task := take_tickets(share.tickets, 1) % (tasks + visits) if visits > 1 else task + 1) < tasks:
+                strip = share.first_strip + task // (stop - first) * BLOCK_STRIPS
+                strips = min(BLOCK_STRIPS, share.stop_strip - strip)
+                _learn_block(worker, layer, strip, strips, first + task % (stop - first), turn)
 
 
 @inner

@@ -8,12 +8,12 @@ from ..bundle import Bundle, Reals
 from ..intrinsics import lowest_set_bit, span
 from ..jit import inner, kernel
 from ..lanes import bits, splat, store
-from .dense import part_of
 from .losses import peak_of, respond
 from .narrow import weigh_turned
 from .products import multiply
 from .strips import View, first_aligned, is_finite, load_strip, load_within, shifted, store_first, strip_width
 from .structures import ARGMAX, BLOCK_STRIPS, COMPRESSED, RELU, Factor, Product
+from .tickets import take_tickets
 
 PACKED_TERMS = 256
 MOST_ROWS = 384
@@ -68,7 +68,8 @@ def _weigh(network: Direct, layer: PlainLayer, source: Factor, sums: View, rows:
             terms, weights = min(depth, inputs - k), View(layer.coef, k * units + strip * width, units, width)
             if strip >= in_place:
                 weights = _packed(weights, terms, count, network.packed)
-            left = Factor(source.values, source.at + k, source.stride, source.picks, source.first_pick, False)
+            at = source.at + (k * source.stride if source.is_turned else k)
+            left = Factor(source.values, at, source.stride, source.picks, source.first_pick, source.is_turned)
             multiply(network.product, to, start, left, weights, (rows, terms, count))
             start = to
         strip += count
@@ -118,16 +119,27 @@ def _hand_over(sums: View, rows: int, layer: PlainLayer, out: Reals, first: int)
 
 
 @kernel
-def run_rows(network: Direct, X: np.ndarray, stride: int, room: np.ndarray, out: np.ndarray) -> bool:
+def run_rows(
+    network: Direct,
+    X: np.ndarray,
+    stride: int,
+    is_turned: bool,
+    room: np.ndarray,
+    out: np.ndarray,
+    height: int,
+    taken: np.ndarray,
+) -> bool:
     """Fill `out`, and return whether the first layer's sums were finite, which they are not if X is not.
 
+    `height` rows go together. Threads that share the work count their rows in `taken`, which is otherwise empty.
     `room` is for two layers' rows in turn. Each row needs the widest layer's units, and four strips to spare.
     """
     width, no_picks, are_finite = strip_width(out), network.product.no_picks, True
-    blocks, aligned = math.ceil(len(out) / MOST_ROWS), first_aligned(room)
-    for block in range(blocks):
-        first, stop = part_of(len(out), block, blocks)
-        source = Factor(span(X), 0 if stride == COMPRESSED else first * stride, stride, no_picks, first, False)
+    aligned, stop = first_aligned(room), 0
+    while (first := take_tickets(taken, height) if taken.size else stop) < len(out):
+        stop = min(first + height, len(out))
+        start = 0 if stride == COMPRESSED else first if is_turned else first * stride
+        source = Factor(span(X), start, stride, no_picks, first, is_turned)
         for k in range(len(network.layers)):
             layer, at = network.layers[k], aligned + k % 2 * (room.size // 2 // width * width)
             sums = View(span(room), at, ((layer.intercept.size + width - 1) // width | 1) * width, width)

@@ -30,13 +30,11 @@ class Feedforward(Bundle):
     layers: list[Layer]
     slices: int
     """Into how many each piece is cut, whatever the number of threads."""
-    wholes: list[Share]
-    """With several slices, all of each layer."""
 
 
 @inner
 def _share(network: Feedforward, worker: Worker, k: int) -> Share:
-    return network.wholes[k] if network.slices > 1 else network.layers[k].shares[worker.index]
+    return network.layers[k].whole if network.slices > 1 else network.layers[k].shares[worker.index]
 
 
 @inner
@@ -72,9 +70,7 @@ def _take_turn(network: Feedforward, worker: Worker, turn: Turn) -> None:
             region = own_region(_share(network, worker, k - 1), turn.first_row, turn.rows)
             send_back(worker, layers[k], region)
             apply_slopes(layers[k - 1], region)
-    for k in range(depth):
-        if not layers[k].is_narrow:
-            learn(worker, layers[k], _share(network, worker, k), turn)
+    learn(worker, layers, turn, network.slices > 1)
 
 
 @kernel

@@ -1,6 +1,6 @@
 """The matrix product. Where its left factor has enough zeros it skips them, which changes no result."""
 
-from ..bundle import Reals
+from ..bundle import CACHE_LINE, Reals
 from ..intrinsics import address_of, count_set_bits, prefetch
 from ..jit import inner
 from ..lanes import bits, fma, loader, select, splat, store
@@ -127,6 +127,18 @@ def run_dense(product: Product, depth: int) -> None:
             start = out
 
 
+@inner
+def _add_multiple(sums: View, factor: float, weights: View, strips: int, ahead: int) -> None:
+    """Of one row, whose last strip may reach past the array's end. The row at the address `ahead` is fetched."""
+    to, at, values = sums.at, weights.at, weights.values
+    for _ in range(strips - 1):
+        prefetch(ahead)
+        store(sums.values, to, fma(load_strip(values, at), factor, load_strip(sums.values, to)))
+        to, at, ahead = to + sums.step, at + weights.step, ahead + weights.step * (CACHE_LINE // strip_width(values))
+    prefetch(ahead)
+    store(sums.values, to, fma(load_within(values, at), factor, load_strip(sums.values, to)))
+
+
 def run_compressed(product: Product, depth: int) -> None:
     """Here the factor's `at` is its first column."""
     left, right, out, start = _factor(product), _view(product.right), _view(product.out), _view(product.start)
@@ -145,10 +157,8 @@ def run_compressed(product: Product, depth: int) -> None:
             if along >= 0:
                 row, term = (along, line) if left.is_turned else (line, along)
                 later = term if left.is_turned else columns[min(entry + _ENTRIES_AHEAD, columns.size - 1)] - left.at
-                for strip in range(strips):
-                    prefetch(address_of(right.values, shifted(right, later, strip).at))
-                    to, weights = shifted(out, row, strip).at, load_within(right.values, shifted(right, term, strip).at)
-                    store(out.values, to, fma(weights, left.values[entry], load_strip(out.values, to)))
+                sums, weights, ahead = shifted(out, row, 0), shifted(right, term, 0), shifted(right, later, 0)
+                _add_multiple(sums, left.values[entry], weights, strips, address_of(ahead.values, ahead.at))
             entry += 1
         cursors[line] = entry
 

@@ -47,6 +47,8 @@ class Recurrent(Bundle):
     layers: list[Layer]
     contexts: list[Context]
     """Context k feeds layer k."""
+    all_layers: list[Layer]
+    """With those of the contexts."""
     window: int
     ends_only: int
     """Only a sequence's last step has a target. Sequences then end together, instead of starting together."""
@@ -182,9 +184,7 @@ def _learn_from_window(network: Recurrent, worker: Worker, cursor: Cursor, piece
     cursor.targets = (0 if piece.opens else cursor.targets) + (piece.rows if network.ends_only else rows)
     if piece.closes:
         begin_update(worker.optimiser, cursor.targets)
-    for k in range(len(network.layers) + len(network.contexts)):
-        layer = network.layers[k] if k < len(network.layers) else network.contexts[k - len(network.layers)].layer
-        learn(worker, layer, layer.shares[worker.index], Turn(0, rows, piece.opens, piece.closes, 0))
+    learn(worker, network.all_layers, Turn(0, rows, piece.opens, piece.closes, 0), False)
 
 
 @kernel

@@ -259,9 +259,7 @@ def run_pieces(network: Spiking, worker: Worker, position: int, count: int) -> i
             for depth in range(len(populations)):
                 for k in range(len(populations[depth].projections)):
                     _learn(network, populations[depth], populations[depth].projections[k], worker, piece)
-            for k in range(len(network.readout)):
-                layer = network.readout[k]
-                learn(worker, layer, layer.shares[worker.index], Turn(0, piece.rows, piece.opens, piece.closes, 0))
+            learn(worker, network.readout, Turn(0, piece.rows, piece.opens, piece.closes, 0), False)
         if not meet(worker.barrier, worker.index):
             break
     return position

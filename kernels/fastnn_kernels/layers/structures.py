@@ -30,6 +30,8 @@ class Share(Bundle):
     stop_strip: int
     part: int
     parts: int
+    tickets: Int64s
+    """Counts the blocks that threads have taken to learn."""
 
 
 class Layer(Bundle):
@@ -40,6 +42,8 @@ class Layer(Bundle):
     strips: int
     activation: int
     shares: list[Share]
+    whole: Share
+    """For a thread that has a slice of the rows to itself."""
 
     weights: Reals
     """Strip after strip of units. Each has a row for each input, zeros up to whole squares, and a row of biases."""
