@@ -27,11 +27,11 @@ def noise(rows, side):
 
 SEARCHES = {  # rows, codebook, side, target beside FAISS
     "winners-784": (images, trained, 32, 6),
-    "winners-784, noise": (images, noise, 32, 1),
+    "winners-784, noise": (images, noise, 32, 2),
     "winners-6": (blobs, trained, 50, 2),
-    "winners-6, noise": (blobs, noise, 50, 1),
+    "winners-6, noise": (blobs, noise, 50, 2),
     "20 features": (lambda full: blobs(full, 200_000, 20), trained, 30, 2),
-    "20 features, noise": (lambda full: blobs(full, 200_000, 20), noise, 30, 1),
+    "20 features, noise": (lambda full: blobs(full, 200_000, 20), noise, 30, 2),
     "winners-6, 200x200": (lambda full: blobs(full)[:100_000], trained, 200, 2),
 }
 

@@ -10,11 +10,21 @@ from sklearn import datasets
 import fastnn as fnn
 from harness import median_seconds
 from map_workloads import SEARCHES, blobs, images, time_search
+from test_learning import peak_products
+
+
+def report_share_of_peak(report, name, file, seconds, full):
+    """Above 1, the search has left products out or made them narrower than float32."""
+    with np.load(file) as given:
+        products = len(given["rows"]) * given["codebook"].size
+    report.value(f"{name}: brute force's share of the FMA peak", products / seconds / peak_products(full))
 
 
 @pytest.mark.parametrize("name", SEARCHES)
 def test_winners(name, benchmark, full, peers, report, tmp_path):
     ours = time_search(name, "cpu", benchmark, full, tmp_path / "input.npz")
+    if name.endswith("noise"):
+        report_share_of_peak(report, name, tmp_path / "input.npz", ours, full)
     theirs = peers.run("run_maps.py", "faiss", tmp_path / "input.npz", "--rounds", 3)
     report.against_fastest(f"{name}, s", ours, theirs, SEARCHES[name][-1], key="seconds")
 
@@ -36,6 +46,8 @@ def test_few_rows(name, count, benchmark, full, peers, report, tmp_path):
         "winners": median_seconds(benchmark, lambda: fnn.winners(rows, codebook), rounds),
         "SOM.predict": median_seconds(None, lambda: som.predict(rows), rounds),
     }
+    if count == 200:
+        report_share_of_peak(report, f"{count} of {name}", tmp_path / "input.npz", ours["winners"], full)
     theirs = peers.run("run_maps.py", "faiss", tmp_path / "input.npz", "--rounds", rounds)
     for way, seconds in ours.items():
         report.against_fastest(f"{way}, {count} of {name}, s", seconds, theirs, 2, key="seconds")

@@ -124,7 +124,7 @@ def test_measures(workload, benchmark, full, peers, report, tmp_path):
         report.against_fastest(f"{name}, {workload}, s", ours[name], results, target, key="seconds")
     if "intervals" in measures:
         copy = median_seconds(None, np.concatenate(arrays).copy, ROUNDS)
-        report.ratio(f"intervals, {workload}, s", ours["intervals"], copy, "a copy of the times")
+        report.value(f"intervals, {workload}: share of a plain copy's bandwidth", copy / ours["intervals"])
     for result in theirs:
         assert_agrees(result["measure"], EVERYTHING[result["measure"]](trains, signal), result, stop)
 

@@ -1,5 +1,6 @@
 """The winner search equals float64 brute force, whichever way it takes."""
 
+import os
 import subprocess
 import sys
 import tracemalloc
@@ -84,7 +85,8 @@ def test_it_prunes_where_that_helps_and_is_exact_far_from_the_origin(features, n
 
 
 @pytest.mark.parametrize("kind", ["noise", "ties", "far clusters"])
-def test_it_is_exact_where_the_tree_rules_nothing_out(kind):
+def test_it_is_exact_where_the_tree_rules_nothing_out(kind, monkeypatch):
+    monkeypatch.setattr(direct, "_plan", lambda *_: None)
     random = np.random.default_rng(0)
     points = random.integers(0, 3, (3301, 20)) if kind == "ties" else random.normal(size=(3301, 20))
     if kind == "far clusters":  # products then lose most digits of the distances within a cluster
@@ -219,3 +221,36 @@ def test_missing_values_hide_no_fault_of_the_codebook(way, value, monkeypatch):
 def test_it_does_not_import_scikit_learn():
     code = "import sys, fastnn; print(fastnn.winners([[3.0]], [[0.0], [4.0]]), 'sklearn' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[1] False\n"
+
+
+def near_ties(features, reach):
+    """Rows that lie about midway between two nodes, so that the rounding of products could swap them."""
+    random = np.random.default_rng(features)
+    codebook = random.choice([-1, 1], (603, features)) + random.normal(0, 0.1, (603, features))
+    first = random.integers(603, size=6001)
+    second = cdist(codebook, codebook).argsort(axis=1)[first, 1]
+    shares = 0.5 + random.normal(size=(6001, 1)) * 10 ** random.uniform(-7, 0, (6001, 1))
+    rows = codebook[first] * shares + codebook[second] * (1 - shares)
+    far = random.random(6001) < 0.7
+    rows[far] = random.normal(0, reach, rows[far].shape)
+    return rows, codebook
+
+
+@pytest.mark.parametrize("reach", [0.01, 1, 1000])
+@pytest.mark.parametrize("features", [13, 40])
+def test_rounded_products_never_choose_between_close_nodes(features, reach):
+    rows, codebook = near_ties(features, reach)
+    assert not direct.suits(rows, codebook)
+    true = cdist(rows, codebook)
+    for runner_up in (False, True):
+        nodes = fnn.winners(rows, codebook, runner_up=runner_up).reshape(len(rows), -1)
+        np.testing.assert_allclose(np.take_along_axis(true, nodes, 1), np.sort(true)[:, : 1 + runner_up], rtol=1e-13)
+
+
+def test_it_is_exact_on_a_processor_without_products_of_pairs(tmp_path):
+    rows, codebook = near_ties(13, 1)
+    np.savez(tmp_path / "given.npz", X=rows, codebook=codebook)
+    code = "import numpy, fastnn; numpy.save('found.npy', fastnn.winners(**numpy.load('given.npz')))"
+    settings = os.environ | {"NUMBA_CPU_NAME": "generic"}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=settings, check=True)
+    np.testing.assert_array_equal(np.load(tmp_path / "found.npy"), fnn.winners(rows, codebook))

@@ -31,7 +31,7 @@ _SHARE_COST = 3e5
 def _plan(rows: int, nodes: int, features: int) -> tuple[float, bool] | None:
     """The cycles that it takes, and whether that is with rows in the lanes. Or None, if preparation would pay."""
     in_lanes = -(-rows // WIDE) * (nodes * (features + 8) + WIDE * (60 + 2 * features))
-    cycles, by_rows = min((rows * nodes * (4 + features / (16 if direct.HAS_TILES else 10)), False), (in_lanes, True))
+    cycles, by_rows = min((rows * nodes * (4 + features / (20 if direct.HAS_TILES else 10)), False), (in_lanes, True))
     is_small = rows <= _FEW_ROWS or cycles < _FIXED_COST
     return (cycles, by_rows) if is_small and rows and features <= MOST_SCREENED_FEATURES else None
 

@@ -11,10 +11,10 @@ from collections.abc import Callable
 import numpy as np
 
 from fastnn_kernels.bundle import aligned_zeros
-from fastnn_kernels.maps import bounds, packets
+from fastnn_kernels.maps import bounds, packets, products, words
 from fastnn_kernels.maps.constant import Constant
 from fastnn_kernels.maps.judge import COSINE, MANHATTAN, ROUNDING, Contest
-from fastnn_kernels.maps.tree import FAR_AWAY, GROUP, LONG_GROUP, Tree, grow
+from fastnn_kernels.maps.tree import FAR_AWAY, GROUP, Tree, grow
 from fastnn_kernels.maps.wide import WIDE
 
 from ..backprop.job import SINGLE
@@ -25,6 +25,7 @@ CYCLE = 3e-10
 """In seconds."""
 _LEAF, _CELL = 32, 2 * GROUP
 _ROWS_PER_LEAF = 64
+_LEAST_RADIUS = 1e-12
 _BLOCK_ROWS = 8 * bounds.TILE
 _PANELS_AT_ONCE = 4
 
@@ -52,8 +53,7 @@ class TreeScreen:
             SINGLE,
             points=np.empty(count * features, np.float32),
             order=np.empty(count, np.int32),
-            ordered=np.full((count + LONG_GROUP) * features, FAR_AWAY, np.float32),
-            halves=np.full(count + LONG_GROUP, np.inf, np.float32),
+            ordered=np.full((count + GROUP) * features, FAR_AWAY, np.float32),
             features=features,
             depth=depth,
             leaf_depth=leaf_depth,
@@ -63,6 +63,7 @@ class TreeScreen:
             cut=np.empty(1 << depth, np.float32),
         )
         grow(self._tree, field)
+        self._rounded = _rounded(self._tree.ordered.reshape(-1, features)[:count])
         self._variant = Constant(field.metric == MANHATTAN), Constant(gaps)
         self.cost = self.cost_of(min(count, 300 << max(0, features - 6)), features)
 
@@ -76,11 +77,26 @@ class TreeScreen:
             leaves=np.empty(len(contest.rows), np.int32),
             starts=np.empty((1 << self._tree.depth) + 1, np.int32),
             queue=np.empty(len(contest.rows), np.int32),
-            packet=aligned_zeros(self._tree.features * WIDE, np.float32),
+            count=len(contest.rows),
+            room=aligned_zeros(self._rounded.depth * WIDE + self._rounded.halves.size, words.WORD),
+            packet=aligned_zeros(self._rounded.depth * words.IN_WORD * WIDE, np.float32),
             nearest=np.zeros(WIDE, np.int32),
             wants_distances=wants_distances,
         )
-        packets.screen(contest, self._tree, walk, *self._variant)
+        while walk.count:
+            packets.screen(contest, self._tree, self._rounded, walk, *self._variant)
+
+
+def _rounded(points: np.ndarray) -> products.Rounded:
+    count, features = points.shape
+    groups, depth = -(-count // products.GROUP), -(-features // words.IN_WORD)
+    halves = np.full(_whole_panels(groups * products.GROUP), np.inf, np.float32)
+    halves[:count] = np.einsum("ij,ij->i", points, points) / 2
+    radius = max(math.sqrt(2 * halves[:count].max()), _LEAST_RADIUS)
+    scaled = np.zeros((groups * products.GROUP, depth * words.IN_WORD), np.float32)
+    np.multiply(points, -words.LONGEST / radius, out=scaled[:count, :features])
+    by_step = words.words_of(scaled).reshape(groups, -1, depth).swapaxes(1, 2).copy()
+    return products.Rounded(SINGLE, radius=radius, words=by_step, depth=depth, halves=halves)
 
 
 class BoundScreen:

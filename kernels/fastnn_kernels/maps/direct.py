@@ -48,8 +48,8 @@ def _aim(contest: Contest, rows: np.ndarray, codebook: np.ndarray, nodes: np.nda
 
 
 @inner
-def _add(terms: Any, x: Any, w: Any, metric: int) -> Any:
-    return fma(x, w, terms) if metric == COSINE else add_term(terms, x, w, metric == MANHATTAN, True)
+def _add(terms: Any, x: Any, w: Any, metric: int, gaps: bool) -> Any:
+    return fma(x, w, terms) if metric == COSINE else add_term(terms, x, w, metric == MANHATTAN, gaps)
 
 
 @inner
@@ -70,22 +70,24 @@ def _margins(contest: Contest) -> tuple[float, float]:
 
 
 @inner
-def _enter(contest: Contest, row: int) -> bool:
-    enter(contest, row)
-    return present(contest.rows, row * contest.features, contest.features) > 0
+def _enter_all(contest: Contest) -> int:
+    """Return the fewest values that a row has, or 0 if any cannot be used or could hide a fault of the codebook.
 
-
-@inner
-def _hides_a_fault(contest: Contest) -> bool:
-    """A complete row shows every bad value of the codebook in its sums. Missing values could hide one."""
+    A complete row shows every bad value of the codebook in its sums.
+    """
     features, size = contest.features, contest.codebook.size
-    return present(contest.rows, 0, features) < features and present(contest.codebook, 0, size) < size
+    fewest, most = features, 0
+    for row in range(contest.rows.size // features):
+        enter(contest, row)
+        count = present(contest.rows, row * features, features)
+        fewest, most = min(fewest, count), max(most, count)
+    return fewest if most == features or present(contest.codebook, 0, size) == size else 0
 
 
 @inner
-def _add_four(sums: Any, x: Any, nodes: Any, metric: int) -> Any:
-    a, b = _add(sums[0], x, nodes[0], metric), _add(sums[1], x, nodes[1], metric)
-    return a, b, _add(sums[2], x, nodes[2], metric), _add(sums[3], x, nodes[3], metric)
+def _add_four(sums: Any, x: Any, nodes: Any, metric: int, gaps: bool) -> Any:
+    a, b = _add(sums[0], x, nodes[0], metric, gaps), _add(sums[1], x, nodes[1], metric, gaps)
+    return a, b, _add(sums[2], x, nodes[2], metric, gaps), _add(sums[3], x, nodes[3], metric, gaps)
 
 
 @inner
@@ -96,14 +98,14 @@ def _add_strip(
     near = load_part(codebook, starts[0] + k, size), load_part(codebook, starts[1] + k, size)
     nodes = near[0], near[1], load_part(codebook, starts[2] + k, size), load_part(codebook, starts[3] + k, size)
     if is_tile:
-        b = _add_four(b, load_part(rows, (row + 1) * features + k, size), nodes, metric)
-        c = _add_four(c, load_part(rows, (row + 2) * features + k, size), nodes, metric)
-    return _add_four(a, load_part(rows, row * features + k, size), nodes, metric), b, c
+        b = _add_four(b, load_part(rows, (row + 1) * features + k, size), nodes, metric, not is_tile)
+        c = _add_four(c, load_part(rows, (row + 2) * features + k, size), nodes, metric, not is_tile)
+    return _add_four(a, load_part(rows, row * features + k, size), nodes, metric, not is_tile), b, c
 
 
 @inner
 def _to_four(contest: Contest, row: int, is_tile: bool, starts: Any, metric: int) -> Any:
-    """The sums, still in lanes, of four nodes with a row, or with each row of a tile."""
+    """The sums, still in lanes, of four nodes with a row, or with each row of a tile, which has no gaps."""
     width, zeros = strip_width(contest.rows), splat(load_part(contest.rows, 0, 1), 0)
     whole, blank = (contest.features - 1) & -width, (zeros, zeros, zeros, zeros)
     sums = blank, blank, blank
@@ -140,31 +142,27 @@ def screen_few(X: np.ndarray, W: np.ndarray, winners: np.ndarray, distances: np.
     contest.metric = metric
     _aim(contest, X, W, winners, distances)
     (count, features), groups = X.shape, (len(W) + 3) // 4
-    in_tiles = count - count % TILE if HAS_TILES else 0
-    if _hides_a_fault(contest):
+    fewest = _enter_all(contest)
+    if fewest == 0:
         return False
-    for row in range(count):
-        if not _enter(contest, row):
-            return False
-    for turn in range(groups):
-        first = turn * _SCATTER % groups * 4
+    in_tiles = count - count % TILE if HAS_TILES and fewest == features else 0
+    for group in range(groups):
+        first = group * _SCATTER % groups * 4
         at, last = first * features, W.size - features
         starts = at, min(at + features, last), min(at + 2 * features, last), min(at + 3 * features, last)
-        is_ordinary = True
         for row in range(0, in_tiles, TILE):
             sums = _to_four(contest, row, True, starts, metric)
             for member in range(TILE):
-                is_ordinary &= _offer_four(contest, row + member, first, starts, sums[member], metric)
+                if not _offer_four(contest, row + member, first, starts, sums[member], metric):
+                    return False
         for row in range(in_tiles, count):
-            sums = _to_four(contest, row, False, starts, metric)
-            is_ordinary &= _offer_four(contest, row, first, starts, sums[0], metric)
-        if not is_ordinary:
-            return False
+            if not _offer_four(contest, row, first, starts, _to_four(contest, row, False, starts, metric)[0], metric):
+                return False
     return True
 
 
 @inner
-def _to_group(contest: Contest, lines: Reals, first: int, to: int, metric: int) -> None:
+def _to_group(contest: Contest, lines: Reals, first: int, to: int, metric: int, gaps: bool) -> None:
     """Spare members repeat the last node."""
     codebook, features = contest.codebook, contest.features
     at, last = first * features, codebook.size - features
@@ -173,9 +171,9 @@ def _to_group(contest: Contest, lines: Reals, first: int, to: int, metric: int) 
     a = b = c = d = e = f = splat(load_wide(lines, 0), 0)
     for k in range(features):
         x = load_wide(lines, k * WIDE)
-        a, b = _add(a, x, codebook[near[0] + k], metric), _add(b, x, codebook[near[1] + k], metric)
-        c, d = _add(c, x, codebook[near[2] + k], metric), _add(d, x, codebook[far[0] + k], metric)
-        e, f = _add(e, x, codebook[far[1] + k], metric), _add(f, x, codebook[far[2] + k], metric)
+        a, b = _add(a, x, codebook[near[0] + k], metric, gaps), _add(b, x, codebook[near[1] + k], metric, gaps)
+        c, d = _add(c, x, codebook[near[2] + k], metric, gaps), _add(d, x, codebook[far[0] + k], metric, gaps)
+        e, f = _add(e, x, codebook[far[1] + k], metric, gaps), _add(f, x, codebook[far[2] + k], metric, gaps)
     store(lines, to, a)
     store(lines, to + WIDE, b)
     store(lines, to + 2 * WIDE, c)
@@ -185,17 +183,14 @@ def _to_group(contest: Contest, lines: Reals, first: int, to: int, metric: int) 
 
 
 @inner
-def _pack(contest: Contest, lines: Reals, first: int, count: int, metric: int) -> bool:
+def _pack(contest: Contest, lines: Reals, first: int, count: int, metric: int) -> None:
     """The last row fills any spare lanes."""
     rows, features = contest.rows, contest.features
     for lane in range(WIDE):
         row = first + min(lane, count - 1)
-        if not _enter(contest, row):
-            return False
         factor = _stretch(rows, row * features, features) if metric == COSINE else 1
         for k in range(features):
             lines[k * WIDE + lane] = rows[row * features + k] * factor
-    return True
 
 
 @kernel
@@ -208,17 +203,17 @@ def screen_many(
     contest.metric = metric
     _aim(contest, X, W, winners, distances)
     (rows, features), nodes, (growth, floor) = X.shape, len(W), _margins(contest)
-    if _hides_a_fault(contest):
+    fewest = _enter_all(contest)
+    if fewest == 0:
         return False
     for first in range(0, rows, WIDE):
         count = min(WIDE, rows - first)
-        if not _pack(contest, lines, first, count, metric):
-            return False
+        _pack(contest, lines, first, count, metric)
         best = second = splat(load_wide(lines, 0), math.inf)
         for block in range(0, nodes, BLOCK):
             end, shift, sums = min(block + BLOCK, nodes), (features - block) * WIDE, splat(best, 0)
             for node in range(block, end, GROUP):
-                _to_group(contest, lines, node, shift + node * WIDE, metric)
+                _to_group(contest, lines, node, shift + node * WIDE, metric, fewest < features)
             for node in range(block, end):
                 rough = load_wide(lines, shift + node * WIDE)
                 if metric == COSINE:

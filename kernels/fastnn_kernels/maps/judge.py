@@ -1,4 +1,4 @@
-"""The float64 distances that decide every winner. Screens in float32 only choose which nodes to offer here."""
+"""The float64 distances that decide every winner. Rougher screens only choose which nodes to offer here."""
 
 import math
 from typing import Any

@@ -3,7 +3,7 @@
 Rows are sorted by the leaf that they fall in, so that a packet of neighbours needs nearly the same leaves, and walks
 the tree as one. Distances are sums over differences, whose rounding error is relative. A row whose two nearest nodes
 are too close to call walks again, and offers all within reach to the judge. Where the boxes rule little out, a packet
-skips them and ranks every node by products, which take half the arithmetic.
+skips them and ranks every node by rough products, and the rows that those leave open walk the tree afterwards.
 """
 
 import math
@@ -17,13 +17,18 @@ from ..intrinsics import address_of, lowest_set_bit, prefetch
 from ..jit import inner, kernel
 from ..lanes import bits, fma, select, splat, store
 from .judge import ROUNDING, TOO_FAR, Contest, add_term, enter, offer, stretch
-from .tree import GROUP, LONG_GROUP, Tree, first_of
-from .wide import WIDE, lesser, load_wide
+from .products import Rounded, bound_two_nearest
+from .tree import GROUP, Tree, first_of
+from .wide import WIDE, keep, lesser, load_wide
+from .words import Words
 
 _LINE = 8
 """No more values than a cache line holds."""
-_PACKETS_PER_TRY = 32
+_PACKETS_PER_TRY = 64
 _USELESS = 0.75
+"""If a packet visits this share of the leaves, their boxes cost more than they save."""
+_LOOSE = 1.1
+"""Products leave a runner-up open if their bounds on it differ by this factor."""
 _SHALLOW = 4
 _PROMISING_LEAVES = 6
 """Beyond these, few nodes are near enough to be worth ranking."""
@@ -36,7 +41,10 @@ class Walk(Bundle):
     """Each row's leaf."""
     starts: Int32s
     queue: Int32s
-    """The rows by leaf."""
+    """The rows by leaf. Those that products leave open move to its start."""
+    count: int
+    """How many of those take part in this round; at first, all."""
+    room: Words
     packet: Float32s
     """(features, lanes)"""
     nearest: Int32s
@@ -44,8 +52,8 @@ class Walk(Bundle):
     depth: int
     """The level whose branches count as leaves."""
     home: int
-    visits: int
-    """How many leaves the last packet visited."""
+    share: float
+    """Of the leaves, that the last few packets visited."""
 
 
 @inner
@@ -102,13 +110,6 @@ def _groups(tree: Tree, walk: Walk, step: int) -> range:
 
 
 @inner
-def _keep(distance: Any, position: int, best: Any, second: Any, nearest: Any) -> Any:
-    is_best = distance < best
-    loser = select(is_best, best, distance)
-    return select(is_best, distance, best), lesser(loser, second), select(is_best, position, nearest)
-
-
-@inner
 def _reach(distance: Any, blur: Any, features: int, manhattan: bool) -> Any:
     """A node that seems farther than this is truly farther than one that seems to be at `distance`."""
     reach = fma(distance if manhattan else maths.sqrt(distance), 1 + 4 * ROUNDING * (features + 8), blur)
@@ -145,8 +146,8 @@ def _fill(contest: Contest, walk: Walk, first: int) -> None:
     """The last row fills any spare lanes."""
     rows, features, origin, scale, packet = contest.rows, contest.features, contest.origin, contest.scale, walk.packet
     for lane in range(WIDE):
-        row = _index(walk.queue, min(first + lane, walk.queue.size - 1))
-        later = _index(walk.queue, min(first + WIDE + lane, walk.queue.size - 1)) * features
+        row = _index(walk.queue, min(first + lane, walk.count - 1))
+        later = _index(walk.queue, min(first + WIDE + lane, walk.count - 1)) * features
         for axis in range(0, features + _LINE - 1, _LINE):  # sorted rows lie anywhere in memory
             prefetch(address_of(rows, later + min(axis, features - 1)))
         factor = stretch(contest, rows, row)
@@ -174,50 +175,15 @@ def _two_nearest(tree: Tree, walk: Walk, usable: Any, blur: Any, places: int, ma
                 lesser(lesser(a, b), lesser(c, d)) <= reach
             ):
                 continue
-            best, second, nearest = _keep(a, first, best, second, nearest)
-            best, second, nearest = _keep(b, first + 1, best, second, nearest)
-            best, second, nearest = _keep(c, first + 2, best, second, nearest)
-            best, second, nearest = _keep(d, first + 3, best, second, nearest)
+            best, second, nearest = keep(a, first, best, second, nearest)
+            best, second, nearest = keep(b, first + 1, best, second, nearest)
+            best, second, nearest = keep(c, first + 2, best, second, nearest)
+            best, second, nearest = keep(d, first + 3, best, second, nearest)
         reach = select(usable, _reach(best if places == 1 else second, blur, tree.features, manhattan), -1)
         step, visits = _next_leaf(tree, walk, step + 1, reach, manhattan, gaps), visits + 1
     store(walk.nearest, 0, nearest)
-    walk.visits = visits
+    walk.share += (visits / (1 << walk.depth) - walk.share) * (0.25 if walk.share else 1)
     return second, reach
-
-
-@inner
-def _two_nearest_of_all(tree: Tree, walk: Walk, squares: Any, blur: Any, places: int) -> Any:
-    """As `_two_nearest`, by |w|^2 / 2 - x.w. The second distance is a lower bound.
-
-    Only each group's least is ranked, and the least of each place in a group. The winner is where the best group meets
-    the best place, and the runner-up is in another group or at another place.
-    """
-    packet, points, halves, features = walk.packet, tree.ordered, tree.halves, tree.features
-    group = place = splat(load_wide(walk.nearest, 0), 0)
-    best = second = far = splat(blur, math.inf)
-    lows = far, far, far, far, far, far
-    for first in range(0, tree.order.size, LONG_GROUP):
-        a, b = splat(blur, halves[first]), splat(blur, halves[first + 1])
-        c, d = splat(blur, halves[first + 2]), splat(blur, halves[first + 3])
-        e, f = splat(blur, halves[first + 4]), splat(blur, halves[first + 5])
-        for axis in range(features):
-            x, at = -load_wide(packet, axis * WIDE), first * features + axis
-            a, b = fma(x, points[at], a), fma(x, points[at + features], b)
-            c, d = fma(x, points[at + 2 * features], c), fma(x, points[at + 3 * features], d)
-            e, f = fma(x, points[at + 4 * features], e), fma(x, points[at + 5 * features], f)
-        lowest = lesser(lesser(lesser(a, b), lesser(c, d)), lesser(e, f))
-        best, second, group = _keep(lowest, first, best, second, group)
-        a, b, c = lesser(a, lows[0]), lesser(b, lows[1]), lesser(c, lows[2])
-        lows = a, b, c, lesser(d, lows[3]), lesser(e, lows[4]), lesser(f, lows[5])
-    best = far
-    for member in range(LONG_GROUP):
-        best, second, place = _keep(lows[member], member, best, second, place)
-    store(walk.nearest, 0, group + place)
-    # A squared distance D is out by at most slack (|x| + |w|)^2, which is at most slack (8 |x|^2 + 2 D).
-    slack = 1.2 * ROUNDING * (features + 6)
-    farthest = fma(best if places == 1 else second, 2, squares * (1 + 8 * slack)) + blur * blur
-    reach = _reach(farthest * (1 + 4 * slack), blur, features, False)
-    return fma(second, 2, squares * (1 - 8 * slack)) * (1 - 2 * slack), select(squares < TOO_FAR, reach, -1)
 
 
 @inner
@@ -233,32 +199,41 @@ def _offer_within(
                 lanes = masks[member]
                 while lanes:
                     at = first_row + lowest_set_bit(lanes)
-                    if at < walk.queue.size:
+                    if at < walk.count:
                         offer(contest, _index(walk.queue, at), _index(tree.order, first + member))
                     lanes &= lanes - 1
         step = _next_leaf(tree, walk, step + 1, reach, manhattan, gaps)
 
 
 @kernel
-def screen(contest: Contest, tree: Tree, walk: Walk, manhattan: Any, gaps: Any) -> None:
-    """The flags are `Constant`s. Rows that are not finite, or too far away for float32, get NOBODY."""
-    _sort_rows(contest, tree, walk)
-    queue, places, is_useless = walk.queue, contest.places, False
-    for first in range(0, queue.size, WIDE):
-        count = min(WIDE, queue.size - first)
+def screen(contest: Contest, tree: Tree, nodes: Rounded, walk: Walk, manhattan: Any, gaps: Any) -> None:
+    """The flags are `Constant`s. Rows that are not finite, or too far away for float32, get NOBODY.
+
+    A second round, without products, must follow if the first leaves any in `walk.count`.
+    """
+    queue, places, is_first, left = walk.queue, contest.places, walk.count == walk.queue.size, 0
+    if is_first:
+        _sort_rows(contest, tree, walk)
+    for first in range(0, walk.count, WIDE):
+        count = min(WIDE, walk.count - first)
         _fill(contest, walk, first)
         sizes = _sizes(walk.packet, tree.features, manhattan, gaps)
         usable = sizes < TOO_FAR
         blur = fma(sizes if manhattan else maths.sqrt(sizes), 8 * ROUNDING, math.sqrt(contest.floor))
         if first % (_PACKETS_PER_TRY * WIDE) == 0:
-            walk.depth, is_useless = tree.leaf_depth, False
-        elif walk.visits > _USELESS * (1 << walk.depth):  # the boxes cost more than they save
-            walk.depth, is_useless = min(walk.depth, _SHALLOW), True
+            walk.depth, walk.share = tree.leaf_depth, 0.0
+        elif walk.share > _USELESS:
+            walk.depth = min(walk.depth, _SHALLOW)
         walk.home = walk.leaves[queue[first + count // 2]] >> tree.depth - walk.depth
-        if is_useless and not manhattan and not gaps:
-            second, reach = _two_nearest_of_all(tree, walk, sizes, blur, places)
+        products_pay = walk.share * (tree.features + 3) > _USELESS * (nodes.depth + 3) and 2 * left <= first
+        if not manhattan and not gaps and is_first and products_pay:
+            second, reach = bound_two_nearest(nodes, walk.packet, sizes, usable, places, walk.room, walk.nearest)
+            reach = _reach(fma(blur, blur, reach), blur, tree.features, False)
+            is_sharp = usable & (second * (1 if places == 1 else _LOOSE) > reach)
+            waiting, usable = bits(usable ^ is_sharp), is_sharp
         else:
             second, reach = _two_nearest(tree, walk, usable, blur, places, manhattan, gaps)
+            waiting = 0
         settled = bits(usable & (second > reach))
         for lane in range(count):
             row = _index(queue, first + lane)
@@ -270,4 +245,8 @@ def screen(contest: Contest, tree: Tree, walk: Walk, manhattan: Any, gaps: Any) 
             else:
                 contest.nodes[row] = tree.order[walk.nearest[lane]]
         if bits(usable & (second <= reach)):
-            _offer_within(contest, tree, walk, first, select(second <= reach, reach, -1), manhattan, gaps)
+            _offer_within(contest, tree, walk, first, select(usable & (second <= reach), reach, -1), manhattan, gaps)
+        waiting &= (1 << count) - 1
+        while waiting:
+            queue[left], left, waiting = queue[first + lowest_set_bit(waiting)], left + 1, waiting & waiting - 1
+    walk.count = left

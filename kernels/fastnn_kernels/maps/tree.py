@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from ..bundle import Bundle, Float32s, Int32s
 from ..jit import inner, kernel
 from .judge import Contest, stretch
@@ -11,8 +9,6 @@ from .judge import Contest, stretch
 FAR_AWAY = 1e34
 GROUP = 4
 """Nodes are compared in groups of this many, so every branch begins at a multiple of it."""
-LONG_GROUP = 6
-"""Or of this many, where branches are ignored."""
 
 
 class Tree(Bundle):
@@ -21,8 +17,6 @@ class Tree(Bundle):
     order: Int32s
     ordered: Float32s
     """The points in that order, and more that are FAR_AWAY to fill the last group."""
-    halves: Float32s
-    """Half the squared length of each of those."""
     features: int
     depth: int
     leaf_depth: int
@@ -105,8 +99,5 @@ def grow(tree: Tree, contest: Contest) -> None:
                 tree.axis[branch], tree.cut[branch] = axis, tree.points[tree.order[middle] * tree.features + axis]
     points, ordered, features = tree.points, tree.ordered, tree.features
     for position in range(tree.order.size):
-        start, square = tree.order[position] * features, 0.0
         for axis in range(features):
-            ordered[position * features + axis] = points[start + axis]
-            square += np.float64(points[start + axis]) * points[start + axis]
-        tree.halves[position] = square / 2
+            ordered[position * features + axis] = points[tree.order[position] * features + axis]
