@@ -23,7 +23,8 @@ from .rows import share_out
 
 CYCLE = 3e-10
 """In seconds."""
-_LEAF, _CELL = 32, 2 * GROUP
+_FLAGS = Constant(False), Constant(True)
+_LEAF = 32
 _ROWS_PER_LEAF = 64
 _LEAST_RADIUS = 1e-12
 _BLOCK_ROWS = 8 * bounds.TILE
@@ -46,9 +47,7 @@ class TreeScreen:
 
     def __init__(self, field: Contest, rows: int, gaps: bool) -> None:
         count, features = field.codebook.shape
-        leaf_depth, depth = (
-            max(0, math.ceil(math.log2(min(count / nodes, rows / _ROWS_PER_LEAF)))) for nodes in (_LEAF, _CELL)
-        )
+        depth = max(0, math.ceil(math.log2(min(count / _LEAF, rows / _ROWS_PER_LEAF))))
         self._tree = Tree(
             SINGLE,
             points=np.empty(count * features, np.float32),
@@ -56,7 +55,6 @@ class TreeScreen:
             ordered=np.full((count + GROUP) * features, FAR_AWAY, np.float32),
             features=features,
             depth=depth,
-            leaf_depth=leaf_depth,
             low=np.empty(features << depth + 1, np.float32),
             high=np.empty(features << depth + 1, np.float32),
             axis=np.empty(1 << depth, np.int32),
@@ -64,7 +62,7 @@ class TreeScreen:
         )
         grow(self._tree, field)
         self._rounded = _rounded(self._tree.ordered.reshape(-1, features)[:count])
-        self._variant = Constant(field.metric == MANHATTAN), Constant(gaps)
+        self._variant = _FLAGS[field.metric == MANHATTAN], _FLAGS[gaps]
         self.cost = self.cost_of(min(count, 300 << max(0, features - 6)), features)
 
     @staticmethod
@@ -80,6 +78,8 @@ class TreeScreen:
             count=len(contest.rows),
             room=aligned_zeros(self._rounded.depth * WIDE + self._rounded.halves.size, words.WORD),
             packet=aligned_zeros(self._rounded.depth * words.IN_WORD * WIDE, np.float32),
+            offsets=np.empty(WIDE, np.int32),
+            factors=np.empty(WIDE),
             nearest=np.zeros(WIDE, np.int32),
             wants_distances=wants_distances,
         )

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from .. import maths
-from ..bundle import Bundle, Float32s, Int32s
+from ..bundle import Bundle, Float32s, Float64s, Int32s
 from ..intrinsics import address_of, lowest_set_bit, prefetch
 from ..jit import inner, kernel
-from ..lanes import bits, fma, select, splat, store
+from ..lanes import WIDTH, bits, convert, fma, gather, load, select, single, splat, store
 from .judge import ROUNDING, TOO_FAR, Contest, add_term, enter, offer, stretch
 from .products import Rounded, bound_two_nearest
 from .tree import GROUP, Tree, first_of
@@ -47,6 +47,9 @@ class Walk(Bundle):
     room: Words
     packet: Float32s
     """(features, lanes)"""
+    offsets: Int32s
+    """Where each lane's row begins."""
+    factors: Float64s
     nearest: Int32s
     wants_distances: int
     depth: int
@@ -145,14 +148,17 @@ def _sort_rows(contest: Contest, tree: Tree, walk: Walk) -> None:
 def _fill(contest: Contest, walk: Walk, first: int) -> None:
     """The last row fills any spare lanes."""
     rows, features, origin, scale, packet = contest.rows, contest.features, contest.origin, contest.scale, walk.packet
+    offsets, factors = walk.offsets, walk.factors
     for lane in range(WIDE):
         row = _index(walk.queue, min(first + lane, walk.count - 1))
         later = _index(walk.queue, min(first + WIDE + lane, walk.count - 1)) * features
         for axis in range(0, features + _LINE - 1, _LINE):  # sorted rows lie anywhere in memory
             prefetch(address_of(rows, later + min(axis, features - 1)))
-        factor = stretch(contest, rows, row)
+        offsets[lane], factors[lane] = row * features, stretch(contest, rows, row)
+    for lane in range(0, WIDE, WIDTH):
         for axis in range(features):
-            packet[axis * WIDE + lane] = (rows[row * features + axis] * factor - origin[axis]) * scale
+            values = convert(origin, gather(rows, offsets, lane, axis, -1))
+            store(packet, axis * WIDE + lane, single(fma(values, load(factors, lane), -origin[axis]) * scale))
 
 
 @inner
@@ -171,7 +177,7 @@ def _two_nearest(tree: Tree, walk: Walk, usable: Any, blur: Any, places: int, ma
     while step < 1 << walk.depth:
         for first in _groups(tree, walk, step):
             a, b, c, d = _to_group(tree, packet, first, manhattan, gaps)
-            if visits << tree.leaf_depth - walk.depth >= _PROMISING_LEAVES and not bits(
+            if visits << tree.depth - walk.depth >= _PROMISING_LEAVES and not bits(
                 lesser(lesser(a, b), lesser(c, d)) <= reach
             ):
                 continue
@@ -221,7 +227,7 @@ def screen(contest: Contest, tree: Tree, nodes: Rounded, walk: Walk, manhattan: 
         usable = sizes < TOO_FAR
         blur = fma(sizes if manhattan else maths.sqrt(sizes), 8 * ROUNDING, math.sqrt(contest.floor))
         if first % (_PACKETS_PER_TRY * WIDE) == 0:
-            walk.depth, walk.share = tree.leaf_depth, 0.0
+            walk.depth, walk.share = tree.depth, 0.0
         elif walk.share > _USELESS:
             walk.depth = min(walk.depth, _SHALLOW)
         walk.home = walk.leaves[queue[first + count // 2]] >> tree.depth - walk.depth

@@ -19,8 +19,6 @@ class Tree(Bundle):
     """The points in that order, and more that are FAR_AWAY to fill the last group."""
     features: int
     depth: int
-    leaf_depth: int
-    """Where walks stop. The levels below serve only to sort rows more finely."""
     low: Float32s
     """(branches, features): the corners of the boxes."""
     high: Float32s
