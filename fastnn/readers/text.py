@@ -93,7 +93,7 @@ class _Rows:
         _bytes_so_far += file_bytes
         if scans := _bytes_so_far >= _WORTH_SCANNING_BYTES:
             from .scanner import Scanner
-        turn, errors = threading.Lock(), dict[float, BaseException]()
+        turn, errors = threading.Lock(), dict[int, BaseException]()
 
         def work(thread: int) -> None:
             chunk, first = Chunk(file_bytes), -1
@@ -108,7 +108,7 @@ class _Rows:
                         times, keys = self._room(count, max(0, file_bytes - file.tell()) / chunk.size)
                     if not is_ascii:
                         chunk.text()  # refuses what is not UTF-8
-                    with machine.limited_to(1):
+                    with machine.limited_to(1):  # the other cores have chunks of their own
                         self._parts[first] = self._filled(times, keys, chunk, scanner, self.layout.first_line + first)
             except BaseException as error:
                 errors[first if isinstance(error, ValueError) else -1] = error
@@ -217,7 +217,8 @@ class _Rows:
         """A whole number however it is written, or else the text."""
         text = unicodedata.normalize("NFC", name).replace("\xa0", " ")
         if text.isascii() and text.isdigit():
-            return int(text[-19:]) if len(text.lstrip("0")) < 20 and int(text[-19:]) < 2**63 else text
+            digits = text.lstrip("0") or "0"
+            return int(digits) if len(digits) < 20 and int(digits) < 2**63 else text
         value = words.number(text, self.layout.decimal, self._may_be_grouped)
         return int(value) if value.is_integer() and abs(value) < 2**53 else text
 

@@ -38,7 +38,7 @@ def _group(word: Any) -> tuple[Any, Any]:
     word = (word & 0x0F0F0F0F0F0F0F0F) << half << half
     word = word * 10 + (word >> 8) & 0x00FF00FF00FF00FF
     word = word * 100 + (word >> 16) & 0x0000FFFF0000FFFF
-    return (word & 0xFFFF) * 10_000 + (word >> 32), count
+    return (word & 0xFFFF) * 10_000 + (word >> 32 & 0xFFFF), count  # the masks let LLVM convert it as 32 bits
 
 
 @inner

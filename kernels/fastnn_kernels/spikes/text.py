@@ -17,6 +17,7 @@ from .numerals import number
 TIME, OFFSET, IGNORED, ID = range(4)
 """The roles of columns."""
 DECLINED, _NAMED = -1, -2
+"""The second stands for a key that has yet to be looked up by its spelling."""
 BATCH = 256
 _LANES = IN_REGISTER
 """They fill two registers, so that the processor has work while it waits for a result."""
@@ -136,11 +137,12 @@ def _read_lanes(table: Table, first: int) -> None:
             store(table.numbers, role * BATCH + first, value)
             is_right = is_right & (value == value)
         else:
+            # An id that ends with its number needs no second look.
             if role == IGNORED or bits((byte == delimiter) | _is_line_end(byte)) != _ALL or bits(is_quoted):
                 end, byte = _field_end(table, begin, word, is_quoted)
                 at, value = end, select(end == at, value, math.nan)
             if role == ID or has_blanks:
-                is_right = is_right & (at > begin) & ((word & 255 ^ _SPACE) > 0)
+                is_right = is_right & (at > begin) & ((word & 255 ^ _SPACE) > 0)  # neither empty nor blank
         if role == ID:
             key = convert(at, select((value >= 0.0) & (value < 2.0**53 * (table.id_columns == 1)), value, _NAMED))
             key = select(convert(value, key) == value, key, _NAMED)
