@@ -9,7 +9,6 @@ from .structures import CHUNK, RUNS_PER_LINE, Calendar, Part, Table
 
 _AHEAD = 4
 """How many runs are being fetched while one is delivered."""
-_AHEAD_IF_SHORT = 16
 _FETCHED = 512
 """Synapses of a run that are prefetched. On longer runs the processor's own prefetcher takes over."""
 _FETCHED_UNSEEN = 64
@@ -76,6 +75,19 @@ def _fetch_run(table: Table, start: int, length: int) -> None:
 
 
 @inner
+def _fetch_starts(part: Part, chunk: int, count: int) -> None:
+    """Fetch where a chunk's runs begin. Asked for in one go, their pages are looked up side by side, not in turn."""
+    runs, tables, after = part.calendar.runs, part.tables, part.calendar.following[chunk]
+    for at in range(chunk * CHUNK, chunk * CHUNK + min(count, CHUNK)):
+        table, start = tables[runs[at].table], signed(runs[at].start)
+        prefetch(address_of(table.narrow, start) if table.narrow.size else address_of(table.wide, start))
+        prefetch(address_of(table.weights, start if table.weights.size > 1 else 0))
+    if count > CHUNK:
+        prefetch(address_of(part.calendar.following, after))
+        _fetch(runs, after * CHUNK, (after + 1) * CHUNK, RUNS_PER_LINE)
+
+
+@inner
 def deliver(part: Part, tick: int) -> None:
     """Add the weights of the runs that arrive in this tick to their targets, in the order they were scheduled."""
     calendar = part.calendar
@@ -86,20 +98,15 @@ def deliver(part: Part, tick: int) -> None:
     runs, following, tables, state = calendar.runs, calendar.following, part.tables, part.state
     at = ahead = calendar.head[tick] * CHUNK
     events, are_short = 0, part.has_short_runs
-    distance = _AHEAD_IF_SHORT if are_short else _AHEAD
-    for done in range(-distance, count):
-        if done + distance < count:
+    if are_short:
+        _fetch_starts(part, at // CHUNK, count)
+    for done in range(0 if are_short else -_AHEAD, count):
+        if done + CHUNK < count and done & (CHUNK - 1) == 0:
+            _fetch_starts(part, following[at // CHUNK], count - done - CHUNK)
+        if done + _AHEAD < count and not are_short:
             run = runs[ahead]
             table, start = tables[run.table], signed(run.start)
-            if are_short:  # the source's next runs lie in the same lines, so these should stay
-                prefetch(address_of(table.narrow, start) if table.narrow.size else address_of(table.wide, start))
-                prefetch(address_of(table.weights, start if table.weights.size > 1 else 0))
-                if ahead & (RUNS_PER_LINE - 1) == 0:
-                    chunk = following[ahead // CHUNK]
-                    prefetch(address_of(following, chunk))
-                    prefetch_once(address_of(runs, chunk * CHUNK + (ahead & (CHUNK - 1))))
-            else:
-                _fetch_run(table, start, _FETCHED_UNSEEN if table.handler else min(signed(run.length), _FETCHED))
+            _fetch_run(table, start, _FETCHED_UNSEEN if table.handler else min(signed(run.length), _FETCHED))
             ahead = ahead + 1 if (ahead + 1) & (CHUNK - 1) else following[ahead // CHUNK] * CHUNK
         if done >= 0:
             run = runs[at]
