@@ -111,14 +111,11 @@ class Stepper:
 
     def in_flight(self, now: int) -> np.ndarray:
         """The steps and slots, as two rows, of the spikes that have not reached all their targets by a step."""
-        found = []
-        for part in self._parts:
-            listed = np.empty((3, part.calendar.count.sum()), np.int64)
-            found.append(_counted(listed[:, : resuming.list_in_flight(part, now, *listed)]))
+        own = np.concatenate([_multiplicities(part, now) for part in self._parts], axis=1)
+        listed, multiplicities = np.concatenate(self._ranks.gather(own), axis=1)
         # Every table that a spike has yet to reach tells the same multiplicity.
-        own = _counted(np.concatenate(found, axis=1)[[0, 1, 3]])[:3]
-        spikes = _counted(np.concatenate(self._ranks.gather(own), axis=1))
-        return np.repeat(spikes[:2], spikes[2], axis=1)
+        spikes, firsts = np.unique(listed, return_index=True)
+        return np.repeat([now - (spikes >> 32), spikes & 0xFFFFFFFF], multiplicities[firsts], axis=1)
 
     def put_in_flight(self, now: int, spikes: np.ndarray) -> None:
         """Replace the spikes in flight."""
@@ -167,11 +164,13 @@ class Stepper:
             raise
 
 
-def _counted(rows: np.ndarray) -> np.ndarray:
-    """The distinct columns, with how often each occurs as a further row."""
-    rows = rows[:, np.lexsort(rows)]
-    firsts = np.flatnonzero(np.diff(rows, prepend=-1).any(axis=0))
-    return np.vstack([rows[:, firsts], np.diff(firsts, append=rows.shape[1])])
+def _multiplicities(part: Part, now: int) -> np.ndarray:
+    """As two rows, each spike in flight once for every table that it has yet to reach, and how often it was fired."""
+    listed = np.empty((2, part.calendar.count.sum()), np.int64)
+    spikes, tables = listed[:, : resuming.list_in_flight(part, now, *listed)]
+    order = np.lexsort((tables, spikes))
+    firsts = np.flatnonzero(np.diff(spikes[order], prepend=-1) | np.diff(tables[order], prepend=-1))
+    return np.array([spikes[order[firsts]], np.diff(firsts, append=order.size)])
 
 
 def _grown(array: np.ndarray, used: int, size: int) -> np.ndarray:

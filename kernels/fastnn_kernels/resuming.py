@@ -27,8 +27,11 @@ def _find_run(part: Part, entry: Any) -> int:
 
 
 @kernel
-def list_in_flight(part: Part, now: int, steps: Int64s, slots: Int64s, tables: Int64s) -> int:
-    """List each spike on the calendar once for every table that it has yet to reach, and return the count."""
+def list_in_flight(part: Part, now: int, spikes: Int64s, tables: Int64s) -> int:
+    """List each spike on the calendar once for every table that it has yet to reach, and return the count.
+
+    A spike is its age in steps << 32 | its slot.
+    """
     calendar, runs, first_tick, listed = part.calendar, part.runs, 2 * now + 2, 0
     for tick in range(first_tick, first_tick + calendar.count.size):
         at = calendar.head[tick & (calendar.count.size - 1)] * CHUNK
@@ -38,7 +41,8 @@ def list_in_flight(part: Part, now: int, steps: Int64s, slots: Int64s, tables: I
             entry = calendar.runs[at]
             run = _find_run(part, entry)
             if run + 1 == part.first_run[entry.ticks + 1] or runs[run + 1].table != entry.table:  # the last to arrive
-                steps[listed], slots[listed], tables[listed] = (tick - runs[run].ticks) >> 1, entry.ticks, entry.table
+                age = now - ((tick - runs[run].ticks) >> 1)
+                spikes[listed], tables[listed] = age << 32 | entry.ticks, entry.table
                 listed += 1
     return listed
 
