@@ -23,7 +23,7 @@ from .connectome import Connectome
 from .probes import make_probes, stretch_starts
 
 _BUFFERED_SPIKES = 2**18
-_BUFFERED_SAMPLE_BYTES = 2**23
+_BUFFERED_SAMPLE_BYTES = 2**25
 
 
 def _recording(recorders: list[Recorder], connectome: Connectome) -> Recording:
