@@ -13,8 +13,8 @@ import psutil
 from . import checks
 
 _CONTROL_GROUP = Path("/sys/fs/cgroup")
-_TRIFLE = 2**20
-"""Bytes that take less time to fill than it takes to ask whether they are free."""
+_TRIFLE = 2**24
+"""Bytes too few to be worth asking whether they are free."""
 _most_cores = contextvars.ContextVar("most_cores", default=2**31)
 
 

@@ -54,7 +54,7 @@ def _mean_exponentials(matrix: np.ndarray) -> np.ndarray:
 
 def _product(left: np.ndarray, right: np.ndarray) -> Any:
     """With the neurons along the last axis. `@` takes far longer over many tiny matrices."""
-    return sum(left[:, k, None] * right[k] for k in range(len(left)))
+    return np.add.reduce(left[:, :, None] * right, axis=1)
 
 
 def _curvature(decay: Concrete) -> Concrete:

@@ -18,6 +18,8 @@ from .projections import Projection
 MOST_SYNAPSES = 2**32 - 1
 _KEPT_SYNAPSES = 2**21
 """A table up to this size keeps its batches from the count for the fill."""
+_WHOLE_RUN = np.dtype((np.void, RUN.itemsize))
+"""NumPy would copy a record field by field."""
 
 
 @dataclass
@@ -176,18 +178,18 @@ class TableBuilder:
             runs = np.zeros(sources.size, RUN)
             runs["start"], runs["length"], runs["ticks"] = bounds[:-1], lengths, projection.delay or 0
             return _Rows(slots, counts, runs)
-        longest, found = int(lengths.max()), []
+        longest, count = int(lengths.max()), 0
         scratch = (
             *np.empty((2, longest), np.int64),
             np.empty(longest, weights.dtype),
             np.empty(kernels.RADIX, np.int64),
         )
-        for rows, size in chunks(lengths, 4 * BATCH):
-            runs = np.empty(size, RUN)
+        runs = np.empty(np.minimum(lengths, int(delays.max()) - int(delays.min()) + 1).sum(), RUN)
+        for rows, _ in chunks(lengths, 4 * BATCH):
             edges = bounds[rows.start : rows.stop + 1]
-            found.append(runs[: kernels.sort_rows(edges, delays, targets, weights, scratch, runs, counts[rows])].copy())
+            count += kernels.sort_rows(edges, delays, targets, weights, scratch, runs[count:], counts[rows])
             self._report(0)
-        return _Rows(slots, counts, np.concatenate(found))
+        return _Rows(slots, counts, runs[:count])
 
 
 def _merged(lists: list[_Rows], sources: int) -> tuple[np.ndarray, np.ndarray]:
@@ -199,7 +201,7 @@ def _merged(lists: list[_Rows], sources: int) -> tuple[np.ndarray, np.ndarray]:
     runs, cursor = np.empty(first_run[-1], RUN), first_run.copy()
     for rows in lists:
         shifts = cursor[rows.slots] - (np.cumsum(rows.counts) - rows.counts)
-        runs[np.repeat(shifts, rows.counts) + np.arange(rows.runs.size)] = rows.runs
+        runs.view(_WHOLE_RUN)[np.repeat(shifts, rows.counts) + np.arange(rows.runs.size)] = rows.runs.view(_WHOLE_RUN)
         cursor[rows.slots] += rows.counts
         rows.runs = runs[:0]
     return first_run, runs

@@ -51,8 +51,11 @@ def shared_periods(source: Neurons, target: Neurons) -> np.ndarray:
 
 
 def distances(these: np.ndarray, those: np.ndarray, periods: np.ndarray) -> np.ndarray:
-    offsets = np.abs(these - those)
-    return np.sqrt(np.square(np.minimum(offsets, periods - offsets)).sum(axis=-1))
+    squared: Any = 0.0
+    for axis, period in enumerate(periods):  # NumPy is slow along a short last axis
+        offsets = np.abs(these[..., axis] - those[..., axis])
+        squared = squared + np.square(np.minimum(offsets, period - offsets))
+    return np.sqrt(squared)
 
 
 def sampled_distances(source: Neurons, target: Neurons) -> np.ndarray:
