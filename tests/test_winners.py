@@ -237,7 +237,7 @@ def near_ties(features, reach):
 
 
 @pytest.mark.parametrize("reach", [0.01, 1, 1000])
-@pytest.mark.parametrize("features", [13, 40])
+@pytest.mark.parametrize("features", [13, 40, 91])
 def test_rounded_products_never_choose_between_close_nodes(features, reach):
     rows, codebook = near_ties(features, reach)
     assert not direct.suits(rows, codebook)

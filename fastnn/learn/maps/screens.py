@@ -69,7 +69,8 @@ class TreeScreen:
     def cost_of(nodes: int, features: int) -> float:
         return 40 + 3 * features + nodes * (features + 3) / WIDE
 
-    def __call__(self, contest: Contest, wants_distances: bool) -> None:
+    def __call__(self, contest: Contest, wants_distances: bool) -> int:
+        """Return how many rows needed a second round."""
         walk = packets.Walk(
             SINGLE,
             leaves=np.empty(len(contest.rows), np.int32),
@@ -83,8 +84,11 @@ class TreeScreen:
             nearest=np.zeros(WIDE, np.int32),
             wants_distances=wants_distances,
         )
-        while walk.count:
-            packets.screen(contest, self._tree, self._rounded, walk, *self._variant)
+        screen = functools.partial(packets.screen, contest, self._tree, self._rounded, walk, *self._variant)
+        screen()
+        if left := walk.count:
+            screen()
+        return left
 
 
 def _rounded(points: np.ndarray) -> products.Rounded:
@@ -177,8 +181,8 @@ Trial = Callable[[BoundScreen, int], float]
 """How many offers a row needs from this screen, judging by so many rows."""
 
 
-def best_bounds(field: Contest, rows: int, trial: Trial, threads: int | None) -> BoundScreen:
-    """Try ever larger subspaces while that may pay."""
+def best_bounds(field: Contest, rows: int, trial: Trial, threads: int | None) -> BoundScreen | None:
+    """Try ever larger subspaces while that may pay. None if the whole space is better."""
     count, features = field.codebook.shape
     best, least = None, BoundScreen.cost_of(count, features, None)
     rank = min(32, max(8, features // 32 * 8))
@@ -198,4 +202,4 @@ def best_bounds(field: Contest, rows: int, trial: Trial, threads: int | None) ->
         elif best or offers > count / 2:  # past the best size, or noise
             break
         rank *= 2
-    return best or BoundScreen(field, None, threads)
+    return best

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastnn_kernels.maps import judge
+from fastnn_kernels.maps import judge, words
 from fastnn_kernels.maps.constant import Constant
 
 from ... import checks, devices
@@ -21,6 +21,9 @@ METRICS = {
     "cosine": Constant(judge.COSINE),
 }
 _FEW_FEATURES = 64
+_MOST_ROUNDED_FEATURES = 256 if words.IN_WORD == 2 else 0
+"""Up to so many, the tree's products of 16 bits settle most winners, and beat those in float32."""
+_TRIAL_ROWS, _MOST_LEFT_OPEN = 128, 0.15
 _ROWS_PER_FEATURE = 64
 """With fewer rows, growing a tree of more than `_SMALL_TREE` values takes longer than it saves."""
 _SMALL_TREE = 8000
@@ -90,7 +93,7 @@ def nearest(
         return find(rows, nodes, metric, threads, places, wants_distances)
     if found := direct.find(rows, nodes, METRICS[metric], places, wants_distances, threads):
         return (found[0], _finished(found[1], METRICS[metric])) if wants_distances else found
-    return Search(nodes, rows, metric, threads).find(rows, places, wants_distances)
+    return Search(nodes, rows, metric, threads, places).find(rows, wants_distances)
 
 
 def finder(
@@ -109,8 +112,10 @@ def thread_limit(threads: Any, owner: str) -> int | None:
 class Search:
     """A codebook made ready for rows like those given, and as many. It must not change while this is in use."""
 
-    def __init__(self, codebook: np.ndarray, rows: np.ndarray, metric: str, threads: int | None) -> None:
-        self.real, self._threads, self._expected = real_type(codebook, rows), threads, len(rows)
+    def __init__(
+        self, codebook: np.ndarray, rows: np.ndarray, metric: str, threads: int | None, places: int = 1
+    ) -> None:
+        self.real, self._threads, self._expected, self._places = real_type(codebook, rows), threads, len(rows), places
         count, features = codebook.shape
         self._judging_cost = count * offer_cost(features)
         is_worth_screening = (len(rows) - _FEW_ROWS) * self._judging_cost > _SCREEN_SET_UP_COST
@@ -134,21 +139,27 @@ class Search:
         if field.metric == judge.MANHATTAN or (tree_pays and features <= _FEW_FEATURES) or tree_cost < 0.7 * bound_cost:
             return TreeScreen(field, len(rows), gaps=False)
 
-        def trial(screen: BoundScreen, count: int) -> float:
+        def trial(screen: TreeScreen | BoundScreen, count: int) -> float:
             sample = readable(spaced(rows, count), self.real)
             return screen(self.contest(sample, *_results(len(sample), 1)), True) / len(sample)
 
-        return best_bounds(field, len(rows), trial, self._threads)
+        if in_subspace := best_bounds(field, len(rows), trial, self._threads):
+            return in_subspace
+        if tree_pays and self._places == 1 and features <= _MOST_ROUNDED_FEATURES:
+            tree = TreeScreen(field, len(rows), gaps=False)
+            if trial(tree, _TRIAL_ROWS) < _MOST_LEFT_OPEN:
+                return tree
+        return BoundScreen(field, None, self._threads)
 
     @functools.cached_property
     def _screen_for_gaps(self) -> TreeScreen | None:
         field = judge.Contest(self.real, **self._settings)
         return None if field.metric == judge.COSINE else TreeScreen(field, self._expected, gaps=True)
 
-    def find(self, rows: np.ndarray, places: int = 1, wants_distances: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    def find(self, rows: np.ndarray, wants_distances: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """The nearest nodes and their distances, each as (rows, places). Unwanted distances are left empty."""
+        places, step = self._places, max(1, _PIECE_VALUES // rows.shape[1])
         nodes, distances = np.empty((len(rows), places), np.int64), np.empty((len(rows) * wants_distances, places))
-        step = max(1, _PIECE_VALUES // rows.shape[1])
 
         def search(start: int, stop: int) -> None:
             for first in range(start, stop, step):
