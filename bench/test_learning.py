@@ -98,19 +98,22 @@ def multiply_and_add(values, rounds):
     return total(a + b + c)
 
 
-def at_the_peak(model, X, full, learns):
-    """Times the job's fused multiply-adds, done in registers on all cores.
-
-    Zeros that a layer takes count as no work, and nor do the units' responses and the optimiser.
-    """
-    sample, cores = X[:1000], machine.usable_cores()
-    layers = zip(model.activations(sample), model.intercepts_, strict=False)
-    by_layer = [np.count_nonzero(taken) * biases.size for taken, biases in layers]
-    products = (3 * sum(by_layer) - by_layer[0] if learns else sum(by_layer)) * len(X) / len(sample)
-    values, rounds = np.full(CHAINS + 3, 0.5, np.float32), 3 * 10**6 if full else 10
+def peak_seconds(full):
+    """Of a fused multiply-add, in registers on all cores."""
+    values, rounds, cores = np.full(CHAINS + 3, 0.5, np.float32), 3 * 10**6 if full else 10, machine.usable_cores()
     multiply_and_add(values, 1)
-    work = functools.partial(team.side_by_side, lambda _: multiply_and_add(values, rounds), cores)
-    return lambda: median_seconds(None, work, 3) * products / (3 * CHAINS * rounds * cores)
+    taken = median_seconds(None, lambda: team.side_by_side(lambda _: multiply_and_add(values, rounds), cores), 3)
+    return taken / (3 * CHAINS * rounds * cores)
+
+
+def count_products(model, X, learns):
+    """The job's multiply-adds, with and without those by zero. The units' responses and the optimiser are left out."""
+    sample, counts = X[:1000], {}
+    for name, count in {"share of the FMA peak": np.count_nonzero, "the same, counting zeros": np.size}.items():
+        layers = zip(model.activations(sample), model.intercepts_, strict=False)
+        first, *rest = (count(taken) * biases.size * len(X) / len(sample) for taken, biases in layers)
+        counts[name] = 2 * first + 3 * sum(rest) if learns else first + sum(rest)
+    return counts
 
 
 PEER_IMPORTS = {
@@ -166,19 +169,19 @@ def peer_timers(server_for, request, tmp_path):
     return start
 
 
-def compare(report, name, ours, theirs, target, full, peak=None):
+def compare(report, name, ours, theirs, target, full, products=None):
     """The host's speed moves within seconds, so the sides take turns, and the round with the median ratio counts."""
     first = {peer: timer() for peer, timer in theirs.items()}
     rivals = {peer: theirs[peer] for peer in first if first[peer] < FAR_BEHIND * min(first.values())}
-    timers = ({"peak": peak} if peak else {}) | {"fastnn": ours} | rivals
+    timers = ({"peak": functools.partial(peak_seconds, full)} if products else {}) | {"fastnn": ours} | rivals
     rounds = [{side: timer() for side, timer in timers.items()} for _ in range(ROUNDS if full else 1)]
 
     def median_round(side):
         middle = sorted(rounds, key=lambda taken: taken[side] / taken["fastnn"])[len(rounds) // 2]
         return middle[side] / middle["fastnn"], middle["fastnn"], middle[side], side
 
-    if peak:
-        report.value(f"{name}: share of the FMA peak", median_round("peak")[0])
+    for measure, count in (products or {}).items():
+        report.value(f"{name}: {measure}", count * median_round("peak")[0])
     if rivals:
         report.ratio(name, *min(map(median_round, rivals))[1:], target)
 
@@ -205,8 +208,8 @@ def test_an_epoch(name, full, peer_timers, report):
     model = MODELS[kind](hidden, batch_size=batch, n_iter_no_change=math.inf, random_state=0, **options)
     first = epoch_seconds(model, X, y, 2)
     ours = functools.partial(epoch_seconds, model, X, y, math.ceil(learning.TURN_SECONDS / first) if full else 2)
-    peak = at_the_peak(model, X, full, learns=True) if kind == "dense" and batch >= 32 else None
-    compare(report, name, ours, peer_timers(X, y, model, kind, only_jax=name in VARIANTS), target, full, peak)
+    products = count_products(model, X, learns=True) if kind == "dense" and batch >= 32 else None
+    compare(report, name, ours, peer_timers(X, y, model, kind, only_jax=name in VARIANTS), target, full, products)
 
 
 PREDICTION = {"mlp-32": (1, 100, 60_000), "mlp-default": (20_000,), "snn": (1, 2048), "elman-small": (1, 2048)}
@@ -218,8 +221,8 @@ def test_prediction(name, rows, full, peer_timers, report):
     (X, y), name = data(full), f"predict {rows:,}, {name}"
     model, X, y = MODELS[kind](hidden, max_iter=1, random_state=0).fit(X, y), X[:rows], y[:rows]
     np.testing.assert_array_equal(model.predict(X[-1:])[0], model.predict(X)[-1])
-    peak = at_the_peak(model, X, full, learns=False) if kind == "dense" and rows > 1 else None
-    compare(report, name, timer_of(lambda: model.predict(X), full), peer_timers(X, y, model, kind), 2, full, peak)
+    products = count_products(model, X, learns=False) if kind == "dense" and rows > 1 else None
+    compare(report, name, timer_of(lambda: model.predict(X), full), peer_timers(X, y, model, kind), 2, full, products)
 
 
 def fitting(X, y, name="MLPClassifier", **options):

@@ -49,16 +49,12 @@ def weigh_narrow(layer: Layer, turn: Turn) -> None:
 
 
 @inner
-def _four_units(layer: Layer, strip: int, unit: int) -> tuple[Any, Any, Any, Any]:
-    """Their weights from a strip of inputs."""
-    weights, width = layer.transposed, strip_width(layer.transposed)
-    at = strip * layer.transposed_pitch + unit * width
-    return (
-        load_strip(weights, at),
-        load_strip(weights, at + width),
-        load_strip(weights, at + 2 * width),
-        load_strip(weights, at + 3 * width),
-    )
+def _pass_pair(x: Any, deltas: View, weights: View, unit: int, sums: tuple[Any, Any], sent: Any) -> Any:
+    """Add one row to two units' gradients, and those units to what the row sends back."""
+    first, second = deltas.values[deltas.at + unit], deltas.values[deltas.at + unit + 1]
+    at, width = weights.at + unit * weights.step, weights.step
+    sent = fma(load_strip(weights.values, at + width), second, fma(load_strip(weights.values, at), first, sent))
+    return (fma(x, first, sums[0]), fma(x, second, sums[1])), sent
 
 
 @inner
@@ -73,23 +69,26 @@ def pass_back_narrow(worker: Worker, layer: Layer, activation_below: int, turn: 
     """Sum the gradient, and leave the derivatives by the weighted sums of the layer below in `source_deltas`."""
     source, below, deltas, square = layer.source, layer.source_deltas, layer.deltas, worker.scratch
     rows, width = range(turn.first_row, turn.first_row + turn.rows), strip_width(source)
-    zeros, stride, source_stride = splat(load_strip(square, 0), 0), layer.stride, layer.source_stride
+    zeros, units = splat(load_strip(square, 0), 0), layer.units
+    stride, source_stride = layer.stride, layer.source_stride
     for unit in range(width):
         store(square, unit * width, zeros)
     for strip in range((layer.inputs + width - 1) // width):
-        for unit in range(0, layer.units, 4):
-            weights = _four_units(layer, strip, unit)
-            a = b = c = d = zeros
-            for row in rows:
-                at, to = row * stride + unit, row * source_stride + strip * width
-                x, by = load_strip(source, to), (deltas[at], deltas[at + 1], deltas[at + 2], deltas[at + 3])
-                a, b, c, d = fma(x, by[0], a), fma(x, by[1], b), fma(x, by[2], c), fma(x, by[3], d)
-                sent = fma(weights[3], by[3], fma(weights[2], by[2], fma(weights[1], by[1], weights[0] * by[0])))
-                store(below, to, fma(sent, slope(activation_below, x), load_strip(below, to) if unit else zeros))
-            store(square, unit * width, a)
-            store(square, (unit + 1) * width, b)
-            store(square, (unit + 2) * width, c)
-            store(square, (unit + 3) * width, d)
+        weights = View(layer.transposed, strip * layer.transposed_pitch, 0, width)
+        a = b = c = d = zeros, zeros
+        for row in rows:
+            to, by = row * source_stride + strip * width, View(deltas, row * stride, 0, 0)
+            x = load_strip(source, to)
+            a, sent = _pass_pair(x, by, weights, 0, a, zeros)
+            if units > 2:
+                b, sent = _pass_pair(x, by, weights, 2, b, sent)
+            if units > 4:
+                c, sent = _pass_pair(x, by, weights, 4, c, sent)
+            if units > 6:
+                d, sent = _pass_pair(x, by, weights, 6, d, sent)
+            store(below, to, sent * slope(activation_below, x))
+        for unit, sums in enumerate(a + b + c + d):
+            store(square, unit * width, sums)
         transpose(View(square, 0, width, 0), View(square, width * width, width, 0))
         for k in range(width):
             _keep(layer, turn, (strip * width + k) * width, load_strip(square, (width + k) * width))
