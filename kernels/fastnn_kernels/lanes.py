@@ -107,6 +107,8 @@ _binary(operator.truediv, ir.IRBuilder.fdiv)
 _binary(operator.and_, ir.IRBuilder.and_)
 _binary(operator.or_, ir.IRBuilder.or_)
 _binary(operator.xor, ir.IRBuilder.xor)
+_binary(operator.lshift, ir.IRBuilder.shl)
+_binary(operator.rshift, ir.IRBuilder.lshr)  # zeros come in, whatever the sign
 for _function, _symbol in {operator.lt: "<", operator.le: "<=", operator.gt: ">", operator.ge: ">="}.items():
     _binary(_function, _comparison(_symbol), compares=True)
 _binary(operator.eq, _comparison("=="), compares=True)

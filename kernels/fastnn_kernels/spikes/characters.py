@@ -3,7 +3,6 @@
 The first byte is the lowest, since Numba runs on little-endian processors only.
 """
 
-import operator
 from typing import Any
 
 from llvmlite import ir
@@ -12,13 +11,10 @@ from numba.extending import intrinsic
 
 from ..bundle import element_pointer
 from ..intrinsics import call_llvm
-from ..lanes import Lanes, _binary, broadcast
+from ..lanes import Lanes, broadcast
 
 BLOCK = 64
 _BYTE, _INDEX, _WORD = ir.IntType(8), ir.IntType(32), ir.IntType(64)
-
-_binary(operator.lshift, ir.IRBuilder.shl)
-_binary(operator.rshift, ir.IRBuilder.lshr)
 
 
 def _load(context: Any, builder: Any, text_type: Any, text: Any, at: Any, kind: Any, count: int) -> Any:
