@@ -129,19 +129,23 @@ def weigh_rows(weights: np.ndarray, X: np.ndarray, out: np.ndarray, room: np.nda
     `room` has the size of ROWS_AT_ONCE + 1 rows of weights. Many units read long rows more quickly from aligned copies.
     """
     stride, units, features, width, faults = weights.shape[1], out.shape[1], X.shape[1], strip_width(weights), 0
-    given, aligned = span(X), first_aligned(room)
-    copies, share = units > 2 and features > PANEL * width, (features // units + width) // width * width
+    given, sums, aligned = span(X), span(out), first_aligned(room)
+    copies, share = units > 2 and features > PANEL * width, (ROWS_AT_ONCE * features // units + width) // width * width
     for first in range(0, len(X), ROWS_AT_ONCE):
         count = min(ROWS_AT_ONCE, len(X) - first)
         for row in range(count if copies else 0):
             for k in range(0, features, width):
                 store(room, aligned + row * stride + k, load_part(given, (first + row) * features + k, features - k))
         values, at, step = (span(room), aligned, stride) if copies else (given, first * features, features)
+        coming, end = (first + count) * features, (first + count + ROWS_AT_ONCE * copies) * features
         for unit in range(units):
-            bias = weights[unit, stride - width]
+            bias, stop = weights[unit, stride - width], min(coming + share, end)
+            while coming < stop:  # a few lines for each unit, so that memory works meanwhile
+                prefetch(address_of(given, coming))
+                coming += width
             for row in range(count):
-                for k in range(unit * share, (unit + 1) * share if copies else 0, width):  # memory works meanwhile
-                    prefetch(address_of(given, (first + ROWS_AT_ONCE + row) * features + k))
-                out[first + row, unit] = total = dot(weights, unit * stride, values, at + row * step, features) + bias
-                faults |= total * 0 != 0
+                total = dot(weights, unit * stride, values, at + row * step, features) + bias
+                sums[(first + row) * units + unit] = total
+    for k in range(sums.size):  # on its own, this vectorises
+        faults |= sums[k] - sums[k] != 0
     return faults == 0
