@@ -76,9 +76,9 @@ NETWORKS = {
 }
 
 
-def recorded(size):
+def recorded(size, stride=1):
     net = sparse(size)
-    net.record(net["cells"], "v")
+    net.record(net["cells"][::stride], "v")
     return net
 
 
@@ -101,6 +101,12 @@ def tabled_current(size):
     return net
 
 
+def waveform(size):
+    net = sparse(size)
+    net.drive(net["cells"], fnn.Current(20 * np.sin(np.arange(50_000) / 100), every=0.1))
+    return net
+
+
 VARIATIONS = {
     "per_neuron": lambda size: sparse(
         size, LEAKY.replace(tau_m=fnn.Uniform(15, 25), v_rest=fnn.Uniform(-50, -48), v_threshold=fnn.Uniform(-51, -49))
@@ -109,10 +115,13 @@ VARIATIONS = {
     "mixed_delays": lambda size: sparse(size, delay=fnn.Uniform(0.1, 20)),
     "long_delays": lambda size: sparse(size, delay=fnn.Uniform(50, 100)),
     "bursts": lambda size: sparse(size, exc=(EXC, 0.01), inh=(INH, -0.01), v=-60),
+    "fast_firing": lambda size: sparse(size, LEAKY.replace(i_bias=1000), (EXC, 1), (INH, -5)),
     "recorded": recorded,
+    "recorded_thirds": functools.partial(recorded, stride=3),
     "poisson_sources": lambda size: with_sources(size, fnn.PoissonSource(fnn.Uniform(0, 40))),
     "given_spikes": given_spikes,
     "tabled_current": tabled_current,
+    "waveform": waveform,
 }
 
 
@@ -128,7 +137,7 @@ def pace(net, duration):
 @pytest.mark.parametrize(("size", "duration"), [(1000, 5000), (50_000, 500)], ids=["small", "large"])
 @pytest.mark.parametrize("name", NETWORKS | VARIATIONS)
 def test_model(full, peers, report, name, size, duration):
-    duration /= {"rate_unit": 10, "recorded": 5}.get(name, 1)
+    duration /= {"rate_unit": 10, "fast_firing": 2, "recorded": 5, "recorded_thirds": 5}.get(name, 1)
     make, dtypes = (NETWORKS | VARIATIONS)[name], ["float64" if name == "float64" else "float32"]
     ours, rate = pace(*(make(size), duration) if full else (make(100), 100))
     assert (rate > 0) != (name == "rate_unit")

@@ -146,9 +146,14 @@ def bursts(scale):
     return cells, sparse_pair(cells, "exc += 0.01", "inh -= 0.01", 0.8)
 
 
-def recorded(scale):
+def fast_firing(scale):
+    cells = leaky(scale, "exc + inh + 1000")
+    return cells, sparse_pair(cells, "exc += 1", "inh -= 5", 0.8)
+
+
+def recorded(scale, stride=1):
     cells = leaky(scale)
-    return cells, [*plain_links(cells), b2.StateMonitor(cells, "v", record=True)]
+    return cells, [*plain_links(cells), b2.StateMonitor(cells, "v", record=np.arange(0, len(cells), stride))]
 
 
 def with_sources(cells, sources):
@@ -172,6 +177,12 @@ def given_spikes(scale):
 def tabled_current(scale):
     cells = leaky(scale, "exc + inh + table(t, i)")
     cells.namespace["table"] = b2.TimedArray(np.random.default_rng(0).uniform(0, 40, (500, len(cells))), 10 * ms)
+    return cells, plain_links(cells)
+
+
+def waveform(scale):
+    cells = leaky(scale, "exc + inh + table(t)")
+    cells.namespace["table"] = b2.TimedArray(20 * np.sin(np.arange(50_000) / 100), 0.1 * ms)
     return cells, plain_links(cells)
 
 
@@ -214,7 +225,8 @@ WORKLOADS = {
     each.__name__: each for each in (izhikevich, adex, srm, rate_unit, double_exp, nmda, gap_junctions, ou_current)
 }
 WORKLOADS |= {each.__name__: each for each in (per_neuron, plain, bursts, recorded, poisson_sources, tabled_current)}
-WORKLOADS |= {"float64": plain, "given_spikes": given_spikes}
+WORKLOADS |= {"float64": plain, "given_spikes": given_spikes, "fast_firing": fast_firing, "waveform": waveform}
+WORKLOADS["recorded_thirds"] = functools.partial(recorded, stride=3)
 WORKLOADS["mixed_delays"] = functools.partial(drawn_delays, 0.1, 20)
 WORKLOADS["long_delays"] = functools.partial(drawn_delays, 50, 100)
 WORKLOADS |= {name: functools.partial(learning, *rule) for name, rule in _RULES.items()}
