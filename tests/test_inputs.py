@@ -46,6 +46,16 @@ def test_a_waveform_begins_at_its_start_and_is_zero_after_its_end():
     np.testing.assert_allclose(gains(sim, 0.6)[:, 0], [0, 1, 1, 2, 6, 7, 7, 8, 8, 0])
 
 
+@pytest.mark.parametrize("chosen", [slice(5, 170), slice(170, 4, -1), [0, 9, 2], [70], slice(None, None, 3)])
+def test_a_shared_waveform_reaches_only_the_chosen_neurons(many_cores, chosen):
+    net, expected = fnn.Network(dtype="float64"), np.zeros((4, 200))
+    cells = net.add("cells", AMMETER, 200)
+    net.drive(cells[chosen], fnn.Current([1, 2, 3], every=0.1))
+    net.record(cells, "v")
+    expected[:3, chosen] = [[1], [2], [3]]
+    np.testing.assert_allclose(gains(fnn.Simulator(net, threads=3), 0.4), expected)
+
+
 def test_each_neuron_can_have_its_own_waveform(many_cores):
     table, net = np.random.default_rng(0).random((20, 100)), fnn.Network(dtype="float64")
     cells = net.add("cells", AMMETER, 200)

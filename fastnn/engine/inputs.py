@@ -62,13 +62,9 @@ class Timetable(Component):
         """The table is (times), for all neurons alike, or (times, neurons)."""
         width, flat = 1 if table.ndim == 1 else table.shape[1], np.ascontiguousarray(table, arrays[0].dtype).reshape(-1)
         for feed, array, (own, entries) in zip(self.feeds, arrays, places, strict=True):
-            feed.table, feed.width, feed.values, feed.entries, feed.columns = (
-                flat,
-                width,
-                array,
-                entries,
-                own * (width > 1),
-            )
+            order = np.argsort(entries)
+            feed.table, feed.width, feed.values = flat, width, array
+            feed.entries, feed.columns = entries[order], own[order] * (width > 1)
         self.begin_trial(0)
 
     def begin_trial(self, trial: int) -> None:

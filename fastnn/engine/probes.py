@@ -30,7 +30,8 @@ def make_probes(
     lengths, addresses = np.diff(firsts, append=slots.size), row * layout.stride + layout.column_of(slots[firsts])
     columns, probes = np.arange(firsts.size) if sums else firsts, []
     for part, state in enumerate(site.state.parts):
-        own = layout.part_of(slots[firsts]) == part
+        own = np.flatnonzero(layout.part_of(slots[firsts]) == part)
+        own = np.roll(own, part * own.size // layout.parts)  # in step, the parts would fight over the same cache lines
         probe = Probe(site.dtype, state=state, addresses=addresses[own], columns=columns[own], lengths=lengths[own])
         probe.samples, probe.width = samples.reshape(-1), samples.shape[1]
         probe.every, probe.stop, probe.wrap, probe.sums = every, stop, wrap, sums

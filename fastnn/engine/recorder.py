@@ -18,6 +18,7 @@ from ..model.network import Network
 from ..model.population import Neurons, union
 from ..spikes.ordering import ranges
 from ..store.archive import Archive, Header, Recording, WritableArchive
+from ..store.memory import MemoryArchive
 from .component import Site, stage
 from .connectome import Connectome
 from .probes import make_probes, stretch_starts
@@ -178,8 +179,13 @@ class Buffers:
             buffer.plan_after(step)
         for sampler in self._weights.values():
             sampler.plan_after(step)
-        self._full_at = step + self._horizon
+        self._full_at = step + self._steps_between_drains
         self.reached(step)
+
+    @property
+    def _steps_between_drains(self) -> int:
+        """Each write to a file has a high fixed cost, while a copy in memory gains from a buffer that stays cached."""
+        return -(-self._horizon // 4) if isinstance(self.archive, MemoryArchive) else self._horizon
 
     def lengths(self, first_step: int, step: int) -> list[int]:
         """Those of the trial's columns, once the buffers are settled."""
@@ -198,7 +204,7 @@ class Buffers:
                 buffer.pool()
         if self._is_shared or step >= self._full_at or self.spikes.log.count > _BUFFERED_SPIKES:
             self.settled()
-            self._full_at = step + self._horizon
+            self._full_at = step + self._steps_between_drains
         self.room_until = self._full_at
         for index, sampler in self._weights.items():
             if sampler.due == step:

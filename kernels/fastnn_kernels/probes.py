@@ -1,7 +1,8 @@
 """The stage that samples state variables."""
 
 from .bundle import Bundle, Int64s, Reals
-from .lanes import WIDTH, load, store
+from .jit import inner
+from .lanes import WIDTH, load, store, total
 
 
 class Probe(Bundle):
@@ -24,19 +25,31 @@ class Probe(Bundle):
     stop: int
 
 
+@inner
+def _sum(values: Reals, start: int, stop: int) -> float:
+    result = 0.0
+    while start + WIDTH <= stop:
+        result += total(load(values, start))
+        start += WIDTH
+    while start < stop:
+        result += values[start]
+        start += 1
+    return result
+
+
 def sample(probe: Probe, step: int) -> None:
     if step != probe.due or step > probe.stop:
         return
     state, samples, row_start = probe.state, probe.samples, (probe.row & probe.wrap) * probe.width
-    for stretch in range(probe.lengths.size):
-        address, column = probe.addresses[stretch], row_start + probe.columns[stretch]
-        if probe.sums:
-            total = 0.0
-            for k in range(probe.lengths[stretch]):
-                total += state[address + k]
-            samples[column] = total
+    addresses, columns, lengths = probe.addresses, probe.columns, probe.lengths
+    for stretch in range(lengths.size):
+        address, column, length = addresses[stretch], row_start + columns[stretch], lengths[stretch]
+        if length == 1:
+            samples[column] = state[address]
+        elif probe.sums:
+            samples[column] = _sum(state, address, address + length)
         else:
-            length, k = probe.lengths[stretch], 0
+            k = 0
             while k + WIDTH <= length:
                 store(samples, column + k, load(state, address + k))
                 k += WIDTH

@@ -28,6 +28,7 @@ class Feed(Bundle):
     width: int
     columns: Int64s
     entries: Int64s
+    """Ascending."""
     values: Reals
     changed: Int64s
     """One word, which is set with each new row."""
@@ -42,6 +43,12 @@ def feed_values(feed: Feed, step: int) -> None:
     row = (step - 1 - feed.start) // feed.every
     table, columns, entries, values, first = feed.table, feed.columns, feed.entries, feed.values, row * feed.width
     has_ended = first >= table.size
-    for k in range(entries.size):
-        values[entries[k]] = 0 if has_ended else table[first + columns[k]]
+    count = entries.size
+    if count and feed.width == 1 and entries[count - 1] - entries[0] == count - 1:
+        value = 0 if has_ended else table[first]
+        for entry in range(entries[0], entries[0] + count):
+            values[entry] = value
+    else:
+        for k in range(count):
+            values[entries[k]] = 0 if has_ended else table[first + columns[k]]
     feed.changed[0], feed.due = 1, 2**62 if has_ended else feed.start + (row + 1) * feed.every + 1
