@@ -81,7 +81,8 @@ TRAINING = {
 }
 VARIANTS = {"mlp-256, no zeros, tanh", "mlp-32, no zeros, logistic", "mlp-online-784", "snn-recurrent"}
 """These meet only JAX, which is the fastest peer on the workloads that they vary."""
-ROUNDS = 5
+CLOSE = 1.25
+"""A ratio below so many times its target gets five rounds, and not three."""
 FAR_BEHIND = 2
 """A peer that takes so many times as long as another in its first turn gets no more."""
 
@@ -174,7 +175,9 @@ def compare(report, name, ours, theirs, target, full, products=None):
     first = {peer: timer() for peer, timer in theirs.items()}
     rivals = {peer: theirs[peer] for peer in first if first[peer] < FAR_BEHIND * min(first.values())}
     timers = ({"peak": functools.partial(peak_seconds, full)} if products else {}) | {"fastnn": ours} | rivals
-    rounds = [{side: timer() for side, timer in timers.items()} for _ in range(ROUNDS if full else 1)]
+    rounds = [{side: timer() for side, timer in timers.items()} for _ in range(3 if full else 1)]
+    if any(taken[peer] / taken["fastnn"] < CLOSE * target for taken in rounds for peer in rivals if full):
+        rounds += [{side: timer() for side, timer in timers.items()} for _ in range(2)]
 
     def median_round(side):
         middle = sorted(rounds, key=lambda taken: taken[side] / taken["fastnn"])[len(rounds) // 2]
@@ -252,7 +255,7 @@ def table(rows):
 
 
 def documents(rows):
-    return scipy.sparse.random(rows, 7 * rows, 0.002, "csr", random_state=0), np.arange(rows) % 5
+    return scipy.sparse.random(rows, 7 * rows, 0.002, "csr", random_state=np.random.default_rng(0)), np.arange(rows) % 5
 
 
 CALLS = {
