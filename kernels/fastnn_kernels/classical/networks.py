@@ -13,7 +13,7 @@ import numpy as np
 from ..bundle import Reals
 from ..intrinsics import span
 from ..jit import inner, kernel
-from ..lanes import fma, select, splat, store
+from ..lanes import fma, joined, select, splat, store
 from ..layers.strips import load_panel, load_part, load_strip, strip_width
 from ..layers.units import response
 from ..philox import philox
@@ -31,8 +31,8 @@ def _activation(layout: np.ndarray, layer: int) -> int:
 
 
 @inner
-def _respond(activation: int, sums: Any) -> Any:
-    return select(sums >= 0, splat(sums, 1), 0) if activation == STEP else response(activation, sums)
+def _fire(sums: Any) -> Any:
+    return select(sums >= 0, splat(sums, 1), 0)
 
 
 @kernel
@@ -51,13 +51,13 @@ def run_rows(layout: np.ndarray, weights: np.ndarray, X: np.ndarray, out: np.nda
                 scratch[k] = X[first + k]
                 poison += scratch[k] * 0
             for layer in range(FIRST_SIZE + 1, layout.size):
-                inputs, units = layout[layer - 1], layout[layer]
+                inputs, units, activation = layout[layer - 1], layout[layer], _activation(layout, layer)
                 for unit in range(0, units, width):
                     sums = splat(load_strip(scratch, 0), 0)
                     for k in range(inputs):
                         sums = fma(load_part(weights, at + k * units + unit, units - unit), scratch[source + k], sums)
-                    biases = load_part(weights, at + inputs * units + unit, units - unit)
-                    store(scratch, target + unit, _respond(_activation(layout, layer), sums + biases))
+                    sums = sums + load_part(weights, at + inputs * units + unit, units - unit)
+                    store(scratch, target + unit, _fire(sums) if activation == STEP else response(activation, sums))
                 at, source, target = at + (inputs + 1) * units, target, source
             for k in range(outputs):
                 out[row * outputs + k] = scratch[source + k]
@@ -79,7 +79,11 @@ def _run_panel(space: Workspace, layout: np.ndarray, weights: Reals, at: int, st
             sums = (
                 weigh_lines(weights, at + unit, inputs, lines, source, units) if is_small else load_panel(lines, line)
             )
-            store(lines, line, _respond(activation, sums + bias))
+            store(lines, line, _fire(sums + bias) if activation == STEP else sums + bias)
+        for unit in range(0, units * (activation != STEP), 2):  # two at once hide the latency of a response
+            line = (target + unit) * panel_width(lines)
+            both = joined(load_panel(lines, line), load_panel(lines, line + panel_width(lines)))
+            store(lines, line, response(activation, both))
         at, source, target = at + (inputs + 1) * units, target, source
     return source
 
