@@ -57,9 +57,7 @@ def winners(
     if not (return_distance is runner_up is False):  # the checks of defaults would show in a small search
         checks.flag(return_distance, "winners: return_distance")
         checks.flag(runner_up, "winners: runner_up")
-    if not (threads is None and type(metric) is type(device) is str and metric in METRICS and device == "cpu"):
-        checks.one_of(metric, tuple(METRICS), "winners: metric")
-        threads, device = thread_limit(threads, "winners"), devices.check(device, "winners: device")
+    threads = check_options(metric, threads, device, "winners")
     rows, nodes = table(X, "X"), table(codebook, "codebook")
     if rows.ndim != 2:
         raise ValueError(f"X has shape {rows.shape}; it must be (samples, features). For one sample, give [x].")
@@ -103,6 +101,15 @@ def finder(
     if direct.suits(rows, codebook):
         return lambda piece: nearest(piece, codebook, metric, threads, "cpu", 1, wants_distances=True)
     return Search(codebook, rows, metric, threads).find
+
+
+def check_options(metric: Any, threads: Any, device: Any, owner: str) -> int | None:
+    """Return the limit on threads. The usual options pass at a glance, since a small search would notice more."""
+    if threads is None and type(metric) is type(device) is str and metric in METRICS and device == "cpu":
+        return None
+    checks.one_of(metric, tuple(METRICS), f"{owner}: metric")
+    devices.check(device, f"{owner}: device")
+    return thread_limit(threads, owner)
 
 
 def thread_limit(threads: Any, owner: str) -> int | None:

@@ -7,12 +7,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ... import devices
 from ..fitting import all_or_nothing, plain_table
 from . import stream
 from .lattice import Lattice
 from .rows import chunks, table
-from .search import Search, nearest, thread_limit
+from .search import Search, check_options, nearest
 from .settings import layout_of, metric_of
 from .training import Training
 
@@ -216,8 +215,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _find(self, X: Any, places: int, wants_distances: bool) -> tuple[np.ndarray, np.ndarray]:
         codebook, rows = self._codebook, self._rows(X, is_new=False)
-        threads, device = thread_limit(self.threads, "SOM"), devices.check(self.device, "SOM: device")
-        return nearest(rows, codebook, metric_of(self), threads, device, places, wants_distances)
+        threads = check_options(self.metric, self.threads, self.device, "SOM")
+        return nearest(rows, codebook, self.metric, threads, self.device, places, wants_distances)
 
 
 _options_in = operator.itemgetter(*SOM().get_params())
