@@ -1,9 +1,6 @@
 """Running kernels side by side on threads."""
 
-import contextlib
-import ctypes
 import os
-import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
@@ -11,33 +8,15 @@ from typing import Any, TypeVar
 
 from . import machine
 from .interrupts import DeferredInterrupt
+from .pool import Pool
 
 Result = TypeVar("Result")
 
-_WORTH_WAKING_SECONDS = 2e-4
+WORTH_WAKING_SECONDS = 2e-4
+"""Less work than this, on one thread, is not shared."""
 _PIECE_SECONDS = 0.02
 _PIECES_PER_THREAD = 4
 _own = threading.local()
-_current_core = ctypes.PyDLL(None).sched_getcpu if sys.platform == "linux" else None
-
-
-class _Pool:
-    """Threads that keep off their caller's core.
-
-    In a virtual machine Linux often wakes a thread on the core of the one that calls it, and leaves the two to take
-    turns there for many milliseconds.
-    """
-
-    def __init__(self, size: int) -> None:
-        self._threads = threads = list[int]()
-        self._executor = ThreadPoolExecutor(size, "fastnn", lambda: threads.append(threading.get_native_id()))
-
-    def start(self, task: Callable[[int], Result], indices: range) -> list[Future[Result]]:
-        if _current_core and (others := machine.allowed_cores() - {_current_core()}):
-            with contextlib.suppress(OSError):  # a sandbox may forbid it
-                for thread in self._threads:
-                    os.sched_setaffinity(thread, others)
-        return [self._executor.submit(task, index) for index in indices]
 
 
 class Team:
@@ -52,10 +31,12 @@ class Team:
         if count == 1 or not parallel:
             return [task(index) for index in range(count)]
         if self._process != os.getpid():  # a forked child has none of its parent's threads
-            self._pool, self._process = _Pool(self._size - 1), os.getpid()
-        futures = self._pool.start(task, range(1, count))
+            self._pool, self._process = Pool(self._size - 1), os.getpid()
+        futures = self._pool.start(task, count - 1)
         try:
-            return [task(0), *(future.result() for future in futures)]
+            own = task(0)
+            self._pool.await_briefly(count - 1)
+            return [own, *(future.result() for future in futures)]
         except BaseException:
             self._cancelled = True
             wait(futures)
@@ -122,7 +103,7 @@ def in_pieces(
     Ctrl-C. No piece is shorter than `least` seconds. Where the pieces end depends on the threads, so a result that must
     not should be exact for any cut.
     """
-    if seconds <= _WORTH_WAKING_SECONDS or (most := min(size, int(seconds / least)) if least else size) < 2:
+    if seconds <= WORTH_WAKING_SECONDS or (most := min(size, int(seconds / least)) if least else size) < 2:
         return [task(0, size)]
     count = min(machine.thread_count(threads), most)
     pieces = min(most, max(_PIECES_PER_THREAD * count if count > 1 else 1, round(seconds / _PIECE_SECONDS)))

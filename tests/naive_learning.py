@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fastnn import machine
+from fastnn import machine, team
 from fastnn.learn.backprop import passes
 
 unconverged = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -17,7 +17,7 @@ UNITS = {
 
 def use_every_thread(monkeypatch):
     monkeypatch.setattr(machine, "usable_cores", lambda: 64)
-    monkeypatch.setattr(passes, "_WORTH_WAKING_SECONDS", 0)
+    monkeypatch.setattr(team, "WORTH_WAKING_SECONDS", 0)
     monkeypatch.setattr(passes, "_LEAST_SHARE_SECONDS", 1e-15)
 
 

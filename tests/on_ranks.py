@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import fastnn as fnn
-from fastnn import machine
-from fastnn.engine import connectome, stepper
+from fastnn import machine, team
+from fastnn.engine import connectome
 from networks import QUIET, busy, contents, everything, meddle, plastic_net, source, whole_state
 
 NETWORKS = {
@@ -49,7 +49,7 @@ def all_synapses(sim):
 def simulate(comm, folder):
     """Each network from its start, and from the checkpoints of those who came before."""
     threads = 2 if comm.size == 2 else 1
-    machine.usable_cores, stepper._WORTH_WAKING_SECONDS, connectome._WORTH_THREADS = lambda: threads * comm.size, 0, 0
+    machine.usable_cores, team.WORTH_WAKING_SECONDS, connectome._WORTH_THREADS = lambda: threads * comm.size, 0, 0
     for name in NETWORKS:
         store = folder / f"{name} run on {comm.size}.h5" if comm.size % 2 == (name == "busy") else None
         sim = first_half(name, comm=comm, threads=threads, store=store)

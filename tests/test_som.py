@@ -85,7 +85,7 @@ def test_batch_winner_takes_all_is_k_means():
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_one_seed_gives_one_map_on_any_number_of_threads(algorithm, dtype, monkeypatch):
     monkeypatch.setattr(machine, "usable_cores", lambda: 64)
-    monkeypatch.setattr(team, "_WORTH_WAKING_SECONDS", 0)
+    monkeypatch.setattr(team, "WORTH_WAKING_SECONDS", 0)
     monkeypatch.setattr(rows, "_LEAST_PIECE_SECONDS", 1e-9)
     monkeypatch.setattr(batch, "_WORTH_SHARING", 0)
     monkeypatch.setattr(online, "_WEIGHTS_PER_THREAD", 1)

@@ -220,9 +220,9 @@ def test_no_measure_depends_on_the_clocks_origin(stored, origin, tolerance):
 
 
 def test_threads_change_no_bit(stored, monkeypatch, many_cores):
-    monkeypatch.setattr(team, "_WORTH_WAKING_SECONDS", 1e9)
+    monkeypatch.setattr(team, "WORTH_WAKING_SECONDS", 1e9)
     alone = everything(stored())
-    monkeypatch.setattr(team, "_WORTH_WAKING_SECONDS", 0)
+    monkeypatch.setattr(team, "WORTH_WAKING_SECONDS", 0)
     np.testing.assert_equal(everything(stored()), alone)
 
 

@@ -1,6 +1,7 @@
 """Running kernels side by side."""
 
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -52,6 +53,16 @@ def test_a_team_leaves_its_caller_one_core_and_every_choice():
         own, others = pair.map(lambda _: machine.allowed_cores(), 2, parallel=True)
     assert own == allowed >= others
     assert len(others) == max(len(allowed) - 1, 1)
+
+
+def test_a_team_keeps_nothing_of_a_finished_task():
+    pair = team.Team(2)
+    for _ in range(50):
+        values = np.arange(2)
+        assert pair.map(values.item, 2, parallel=True) == [0, 1]
+        alive = weakref.ref(values)
+        del values
+        assert alive() is None
 
 
 def test_workers_keep_to_their_share_of_the_cores(monkeypatch):

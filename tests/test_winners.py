@@ -102,7 +102,7 @@ def test_it_is_exact_where_the_tree_rules_nothing_out(kind, monkeypatch):
 @pytest.mark.parametrize("features", [4, 100])
 def test_threads_change_nothing(features, monkeypatch):
     monkeypatch.setattr(machine, "usable_cores", lambda: 64)
-    monkeypatch.setattr(team, "_WORTH_WAKING_SECONDS", 0)
+    monkeypatch.setattr(team, "WORTH_WAKING_SECONDS", 0)
     monkeypatch.setattr("fastnn.learn.maps.rows._LEAST_PIECE_SECONDS", 1e-9)
     random = np.random.default_rng(0)
     rows, codebook = sheet(random, 3001, features), sheet(random, 333, features)

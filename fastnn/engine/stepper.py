@@ -10,24 +10,22 @@ from fastnn_kernels.barrier import FLAG_STRIDE, yield_address
 from fastnn_kernels.bundle import aligned_zeros
 from fastnn_kernels.structures import BLOCK, CHUNK, MAIL_SLOTS, RUN, Calendar, Engine, Part, SpikeLog
 
-from .. import machine
-from ..team import Team
+from .. import machine, team
 from .component import NEGLIGIBLE, Site
 from .graded import Publisher
 
 _CALL_SECONDS = 0.1
 """How long the loop runs before it returns to Python, which is when Ctrl-C is noticed."""
-_WORTH_WAKING_SECONDS = 3e-4
 _MOST_STEPS = 2**24
 _BRISK_RATE = 30.0
 
 
 class Stepper:
     def __init__(
-        self, site: Site, parts: list[Part], log: SpikeLog, team: Team, step_seconds: float, ticks: list[int]
+        self, site: Site, parts: list[Part], log: SpikeLog, threads: team.Team, step_seconds: float, ticks: list[int]
     ) -> None:
         """`ticks` holds the shortest and the longest delay of each table."""
-        self._site, self._parts, self._team, self._step_seconds = site, parts, team, step_seconds
+        self._site, self._parts, self._team, self._step_seconds = site, parts, threads, step_seconds
         self._ranks = ranks = site.layout.ranks
         ticks = [each for theirs in ranks.gather(ticks) for each in theirs]
         # Input that is added after its step's update can reach another part one step later.
@@ -102,7 +100,7 @@ class Stepper:
         began = time.perf_counter()
         self._prepare(start, stop)
         count = len(self._parts)
-        if count > 1 and (stop - start) * self._step_seconds > _WORTH_WAKING_SECONDS:
+        if count > 1 and (stop - start) * self._step_seconds > team.WORTH_WAKING_SECONDS:
             self._team.map(lambda part: self._run(part, part + 1), count, parallel=True)
         else:
             self._run(0, count)

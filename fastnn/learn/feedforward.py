@@ -24,7 +24,6 @@ from .backprop.passes import (
     take_indices,
 )
 
-_WORTH_SHARING_SECONDS = 2.5e-4
 _LEAST_ROWS_IN_SHARE = 16
 _ENTRY_COST = 10
 """A sparse row's entry fetches its weights from afar, and takes as long as so many dense ones."""
@@ -69,7 +68,7 @@ def propagate(X: Any, parameters: Parameters, activation: str, out_activation: s
 
     if not isinstance(X, np.ndarray):
         weights += (_ENTRY_COST * X.nnz // count - features) * coefs[0].shape[1]
-    if (seconds := count * row_seconds(weights, real)) < _WORTH_SHARING_SECONDS:
+    if (seconds := count * row_seconds(weights, real)) < team.WORTH_WAKING_SECONDS:
         is_finite = fill(X, outputs, 1)
     else:
         threads, is_finite = min(machine.thread_count(threads), math.ceil(count / _LEAST_ROWS_IN_SHARE)), True

@@ -39,7 +39,6 @@ _ROW_SECONDS = 2e-8
 _UPDATE_SECONDS = 1.5e-10
 _LEAST_SHARE_SECONDS = 1.2e-5
 """With less to do in each piece, a thread would cost more in meetings than it saves."""
-_WORTH_WAKING_SECONDS = 3e-4
 CALL_SECONDS = 0.05
 """So often the kernels return, for Ctrl-C and the progress bar."""
 _WORTH_CHECKING_BYTES = 1e8
@@ -83,7 +82,7 @@ class Passes(ABC):
         """Each layer's group and index, and where its weights and biases lie among the flattened parameters."""
 
         batch, seconds = min(job.batch or data.samples, data.samples), self._sample_seconds()
-        most_threads = machine.thread_count(job.threads) if seconds * data.samples > _WORTH_WAKING_SECONDS else 1
+        most_threads = machine.thread_count(job.threads) if seconds * data.samples > team.WORTH_WAKING_SECONDS else 1
         self.piece = min(batch, self._most_in_piece(most_threads))
         self.piece_seconds = (
             self.piece * seconds / self._windows() + self.learns * self.size * _UPDATE_SECONDS * self.piece / batch
