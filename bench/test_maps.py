@@ -8,20 +8,16 @@ from scipy.spatial.distance import cdist
 from sklearn import datasets
 
 import fastnn as fnn
-from fastnn import machine, team
 from harness import median_seconds
 from map_workloads import SEARCHES, blobs, images, time_search
-from test_learning import CHAINS, multiply_and_add
+from turns import peak_seconds
 
 
 def report_share_of_peak(report, name, file, seconds, full):
     """Above 1, the search has left products out or made them narrower than float32."""
     with np.load(file) as given:
         products = len(given["rows"]) * given["codebook"].size
-    values, rounds, cores = np.full(CHAINS + 3, 0.5, np.float32), 3 * 10**6 if full else 10, machine.usable_cores()
-    taken = median_seconds(None, lambda: team.side_by_side(lambda _: multiply_and_add(values, rounds), cores), 5)
-    peak = 3 * CHAINS * rounds * cores / taken
-    report.value(f"{name}: brute force's share of the FMA peak", products / seconds / peak)
+    report.value(f"{name}: brute force's share of the FMA peak", products * peak_seconds(full) / seconds)
 
 
 @pytest.mark.parametrize("name", SEARCHES)

@@ -17,8 +17,8 @@ from .bundle import element_pointer
 from .intrinsics import call_llvm
 
 WIDTH = 8
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-IN_REGISTER = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
+CPU_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+IN_REGISTER = 16 if "+avx512f" in CPU_FEATURES else 8 if "+avx" in CPU_FEATURES else 4
 """The lanes of float32 that one of this processor's vector registers holds."""
 _INDEX = ir.IntType(32)
 

@@ -12,12 +12,12 @@ from numba.extending import intrinsic
 
 from ..intrinsics import call_llvm
 from ..jit import inner
-from ..lanes import _FEATURES, IN_REGISTER, convert, fma, halves, joined, splat
+from ..lanes import CPU_FEATURES, IN_REGISTER, convert, fma, halves, joined, splat
 
 LONGEST = 32_000
 """Points are scaled to at most this length, so that their features fit 16 bits and their products 31."""
 _NEEDED, _INSTRUCTION = ("+avx512bw", "avx512.pmaddw.d.512") if IN_REGISTER == 16 else ("+avx2", "avx2.pmadd.wd")
-IN_WORD, WORD = (2, np.int32) if _NEEDED in _FEATURES else (1, np.float32)
+IN_WORD, WORD = (2, np.int32) if _NEEDED in CPU_FEATURES else (1, np.float32)
 MOVED = 0.51 * (IN_WORD - 1)
 """The most by which rounding to a whole number moves a feature."""
 Words: TypeAlias = Annotated[np.ndarray, WORD]
