@@ -140,6 +140,18 @@ def test_other_files_are_refused_by_name_and_left_alone(stored):
         assert path.read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("dt", np.ones(4000)), ("dt", h5py.Empty("f8")), ("dt", "soon"), ("run_id", 5), ("run_id", ["a", "b"])],
+)
+def test_a_file_with_an_attribute_of_another_kind_is_called_damaged(tmp_path, name, value):
+    fnn.Simulator(busy(), store=tmp_path / "run.h5").run(1)
+    with h5py.File(tmp_path / "run.h5", "r+") as file:
+        file.attrs[name] = value
+    with pytest.raises(ValueError, match=r"run\.h5 is truncated or damaged"):
+        fnn.load(tmp_path / "run.h5")
+
+
 @pytest.mark.parametrize("part", ["recordings/0", "network", "trials", "trials/0/spikes/exc/node_ids"])
 def test_a_file_that_lacks_a_part_is_called_damaged(tmp_path, part):
     fnn.Simulator(busy(), store=tmp_path / "run.h5").run(1)
@@ -175,6 +187,8 @@ def test_rows_are_read_as_from_an_array(shape):
         rows = lookup.Rows(file.create_dataset("it", data=values).id)
         for key in (slice(None), slice(2, 5), slice(5, 99), slice(4, 4), *range(-len(values), len(values))):
             np.testing.assert_array_equal(rows[key], values[key], strict=True)
+        if values.ndim == 2:
+            np.testing.assert_array_equal(rows[2:5, 1:9], values[2:5, 1:9], strict=True)
 
 
 def test_a_run_and_h5py_never_write_one_file_at_once(tmp_path):
@@ -242,8 +256,9 @@ def test_running_and_reading_a_trial_does_not_read_the_earlier_ones(tmp_path, mo
     assert reads_after(3) > 0.7 * reads_after(200)
 
 
-@pytest.mark.parametrize("store", [None, "run.h5"])
-def test_some_neurons_of_a_trace(tmp_path, monkeypatch, store):
+@pytest.mark.parametrize(("store", "worth_skipping"), [(None, 1), ("run.h5", 1), ("run.h5", 999)])
+def test_some_neurons_of_a_trace(tmp_path, monkeypatch, store, worth_skipping):
+    monkeypatch.setattr(views, "_WORTH_SKIPPING", worth_skipping)
     monkeypatch.setattr(views, "_SAMPLES_AT_ONCE", 100)
     net = fnn.zoo.cuba(0.05)
     net.record(net["cells"][10::2], "v")
@@ -254,6 +269,16 @@ def test_some_neurons_of_a_trace(tmp_path, monkeypatch, store):
         assert (part.ids.tolist(), part.first(1).ids.tolist()) == (np.ravel(ids).tolist(), np.ravel(ids)[:1].tolist())
     with pytest.raises(ValueError, match=r"no id 16; choose among \[10 12\]"):
         trace.first(2).of(16)
+
+
+def test_few_neurons_of_a_wide_trace_are_read_without_the_others(tmp_path, monkeypatch):
+    net = fnn.Network()
+    net.record(net.add("cells", fnn.LIF(), 20_000), "v")
+    trace, sizes = fnn.Simulator(net, store=tmp_path / "run.h5").run(1).traces["cells"]["v"], []
+    read = lookup.Rows.__getitem__
+    monkeypatch.setattr(lookup.Rows, "__getitem__", lambda *given: sizes.append((got := read(*given)).size) or got)
+    assert [trace.of(ids).values.shape for ids in ([], [7, 8], [102, 100])] == [(10, 0), (10, 2), (10, 2)]
+    assert sizes == [0, 20, 30]
 
 
 PEAKS = """

@@ -19,6 +19,7 @@ from .journal import Draft, Snapshot, Transaction, being_written
 RUN, CHECKPOINT, MODEL, SWEEP = "run", "checkpoint", "model", "sweep"
 FORMAT_VERSIONS = {RUN: 1, CHECKPOINT: 1, MODEL: 1, SWEEP: 1}
 _OPENED_BY = {RUN: "fnn.load", CHECKPOINT: "fnn.Simulator.resume", MODEL: "fnn.load", SWEEP: "fnn.load"}
+_READERS = ("h5py.", lookup.__name__)
 _UNBUFFERED = {"rdcc_nbytes": 0, "alignment_threshold": 2**20, "alignment_interval": 2**16}
 """Rows go straight to and from the file, and large chunks start on whole pages."""
 
@@ -70,9 +71,9 @@ def reading(path: Path, *kinds: str) -> Iterator[h5py.File]:
     try:
         with contextlib.closing(Snapshot(path)) as content, open_hdf5(content, "r", *kinds) as file:
             yield file
-    except (KeyError, RuntimeError, OSError) as error:  # as h5py reports a part that is missing or broken
+    except (KeyError, RuntimeError, OSError, TypeError) as error:  # as h5py reports a part that is missing or broken
         *_, (origin, _) = traceback.walk_tb(error.__traceback__)
-        if getattr(error, "errno", None) or not origin.f_globals.get("__name__", "").startswith("h5py."):
+        if getattr(error, "errno", None) or not origin.f_globals.get("__name__", "").startswith(_READERS):
             raise
         raise ValueError(_damaged(path, error)) from None
 

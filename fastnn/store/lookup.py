@@ -24,8 +24,10 @@ def _read_as(kind: h5t.TypeID) -> tuple[np.dtype, h5t.TypeID | None]:
 
 
 def attribute(owner: Any, name: str, kind: type | None = None) -> Any:
-    """As a Python value, also from an array of one. It is twice as quick for a lone value whose `kind` is known."""
+    """As a Python value, also from an array of one. It is quicker for a lone value whose `kind` is known."""
     stored = h5a.open(owner, name.encode())
+    if kind and stored.get_space().get_simple_extent_npoints() != 1:  # h5py would write past the array's end
+        raise TypeError(f"The attribute {name!r} is not one {kind.__name__}")
     if (shape := () if kind else stored.shape) is None:
         return None
     dtype, in_memory = _KNOWN[kind] if kind else _read_as(stored.get_type())
@@ -51,7 +53,7 @@ def whole(stored: h5d.DatasetID) -> np.ndarray:
 
 
 class Rows:
-    """A dataset, from which one row or a run of rows is read as from an array."""
+    """A dataset, from which one row, or a block with steps of 1, is read as from an array."""
 
     def __init__(self, stored: h5d.DatasetID) -> None:
         self._stored, self._space, self.dtype = stored, stored.get_space(), stored.dtype
@@ -60,12 +62,14 @@ class Rows:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, key: int | slice) -> Any:
-        rows = range(len(self))[key]
-        if isinstance(rows, int):
-            return self[rows : rows + 1][0]
-        values = np.empty((len(rows), *self.shape[1:]), self.dtype)
+    def __getitem__(self, key: int | slice | tuple[slice, slice]) -> Any:
+        rows, columns = key if isinstance(key, tuple) else (key, slice(None))
+        if not isinstance(rows, slice):
+            row = range(len(self))[rows]
+            return self[row : row + 1][0]
+        block = [range(size)[part] for size, part in zip(self.shape, (rows, columns), strict=False)]
+        values = np.empty([len(each) for each in block], self.dtype)
         if values.size:
-            self._space.select_hyperslab((rows.start, 0)[: values.ndim], values.shape)
+            self._space.select_hyperslab(tuple(each.start for each in block), values.shape)
             self._stored.read(h5s.create_simple(values.shape), self._space, values)
         return values

@@ -14,6 +14,8 @@ from ..spikes.trains import SpikeTrains, in_order, interval
 from .archive import Archive, Header, Recording, Trial
 
 _SAMPLES_AT_ONCE = 2**19
+_WORTH_SKIPPING = 2**13
+"""HDF5 reads parts of rows one by one, so it is quicker to read past fewer samples than these."""
 _QUICKER_THAN_OPENING = 2**14
 """So few spikes are read as soon as they are counted, which spares opening their file again."""
 
@@ -93,6 +95,12 @@ class StoredTrains(SpikeTrains):
         return StoredTrains(self._window.narrowed(*span), span)
 
 
+def _as_slice_if_adjacent(columns: np.ndarray) -> np.ndarray | slice:
+    if not columns.size:
+        return slice(0)
+    return slice(columns[0], columns[-1] + 1) if (np.diff(columns) == 1).all() else columns
+
+
 class Trace:
     """Samples of one state variable: `values` has a row for each of `times` (ms) and a column for each of `ids`."""
 
@@ -117,13 +125,18 @@ class Trace:
     def values(self) -> np.ndarray:
         """A read-only array of (times, ids), in `unit`."""
         with self._window.columns() as (samples,):
-            is_whole = self.ids.size == samples.shape[1]
-            if isinstance(self._columns, slice) and (is_whole or isinstance(samples, np.ndarray)):
-                return frozen(samples[self._rows.start : self._rows.stop][:, self._columns])
-            values, step = np.empty(self.shape, samples.dtype), max(1, _SAMPLES_AT_ONCE // samples.shape[1])
-            for first in range(0, len(values), step):  # HDF5 picks columns far more slowly
-                rows = self._rows[first : first + step]
-                values[first : first + step] = samples[rows.start : rows.stop][:, self._columns]
+            rows, columns, width = self._rows, self._columns, samples.shape[1]
+            if isinstance(columns, slice) and (self.ids.size in (0, width) or isinstance(samples, np.ndarray)):
+                return frozen(samples[rows.start : rows.stop, columns])
+            columns = np.arange(width)[columns]
+            left, right = int(columns.min()), int(columns.max()) + 1
+            if width - (right - left) < _WORTH_SKIPPING:
+                left, right = 0, width
+            columns = _as_slice_if_adjacent(columns - left)
+            values, step = np.empty(self.shape, samples.dtype), max(1, _SAMPLES_AT_ONCE // (right - left))
+            for first in range(0, len(rows), step):  # HDF5 picks scattered columns far more slowly
+                some = rows[first : first + step]
+                values[first : first + step] = samples[some.start : some.stop, left:right][:, columns]
             return frozen(values)
 
     @property
@@ -146,10 +159,7 @@ class Trace:
             raise ValueError(
                 f"of: the trace has no id {missing}; choose among {np.array2string(self.ids, threshold=9)}."
             )
-        columns = recorded.searchsorted(wanted)
-        if (np.diff(columns) == 1).all():
-            return Trace(self._window, slice(columns[0], columns[-1] + 1) if columns.size else slice(0))
-        return Trace(self._window, columns)
+        return Trace(self._window, _as_slice_if_adjacent(recorded.searchsorted(wanted)))
 
     def __repr__(self) -> str:
         rows, unit = self._rows, f" in {self.unit}" * bool(self.unit)
