@@ -32,6 +32,11 @@ def compare(report, what, ours, theirs, target=2):
     report.against_fastest(f"{what}, s", median_seconds(None, ours, rounds), results, target, key="seconds")
 
 
+def warm_up(path, full):
+    """A process reads its first text line by line."""
+    fnn.read_spikes([path] * (1 + 2**20 // path.stat().st_size * full))
+
+
 @pytest.fixture(scope="module", params=SIZES)
 def trains(request):
     return recording(*(SIZES[request.param] if request.config.getoption("--full") else (3, 1000)))
@@ -42,7 +47,7 @@ def test_reading_text(trains, labels, full, report, tmp_path):
     path, names = tmp_path / "spikes.csv", [k if labels == "ids" else f"unit {k:04}" for k in range(len(trains))]
     rows = zip(trains.ids.tolist(), trains.times.tolist(), strict=True)
     path.write_text("unit,time_ms\n" + "".join(f"{names[k]},{time}\n" for k, time in rows))
-    fnn.read_spikes([path] * (1 + 2**20 // path.stat().st_size * full))  # warms up
+    warm_up(path, full)
     peers = {"pandas": lambda: pd.read_csv(path, dtype={"unit": "category"} if labels == "names" else None)}
     if labels == "ids":
         peers["NumPy"] = lambda: np.loadtxt(path, delimiter=",", skiprows=1)
@@ -57,16 +62,21 @@ FORMS = {
     "tabs and CRLF": ("sender\ttime_ms\r", "{id}\t{ms:.3f}\r", "\t"),
     "quoted names": ('"unit","time_ms"', '"n{id}",{ms:.3f}', ","),
     "more columns": ("unit,time_ms,amplitude,quality", "{id},{ms:.2f},{seconds:.1f},good", ","),
+    "one column": ("time_ms", "{ms:.2f}", ","),
 }
 
 
+@pytest.mark.parametrize(("size", "stop"), [SIZES["small"], (500, 200_000)])
 @pytest.mark.parametrize("form", FORMS)
-def test_reading_other_text(form, full, report, tmp_path):
-    made, (header, row, delimiter) = fnn.generate.poisson(10, 200_000, 500 if full else 1, seed=1), FORMS[form]
+def test_reading_other_text(form, size, stop, full, report, tmp_path):
+    made, (header, row, delimiter) = fnn.generate.poisson(10, stop, size if full else 1, seed=1), FORMS[form]
     spikes = zip(made.ids.tolist(), made.times.tolist(), strict=True)
     lines = [header, *(row.format(id=k, ms=time, seconds=time / 1000) for k, time in spikes)]
     (path := tmp_path / "spikes.csv").write_text("\n".join(lines), newline="")
     peer = {"pandas": lambda: pd.read_csv(path, sep=delimiter, dtype={"unit": "category"} if '"' in row else None)}
+    if '"' not in row and "good" not in row:
+        peer["NumPy"] = lambda: np.loadtxt(path, delimiter=delimiter, skiprows=1)
+    warm_up(path, full)
     compare(report, f"{made.total:,} spikes from text with {form}", lambda: fnn.read_spikes(path), peer)
     np.testing.assert_allclose(fnn.read_spikes(path).times, made.times, atol=0.01)
 

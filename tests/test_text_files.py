@@ -11,7 +11,7 @@ from hypothesis import given, settings, strategies as st
 
 import fastnn as fnn
 from fastnn.readers import chunks, text as text_reader
-from fastnn.readers.layout import Layout
+from fastnn.readers.layout import Layout, _Header
 from fastnn.readers.options import Options
 from fastnn.readers.sample import LONGEST_LINE, Line
 from fastnn.readers.scanner import Scanner
@@ -303,7 +303,6 @@ def test_a_long_file_is_read_in_chunks(read, either_way, monkeypatch):
     assert read(content + "x,1\n") == {"x": [1]} | {str(k): list(np.arange(k + 0.5, 300, 3)) for k in range(3)}
     assert read(content.replace("\n1,", "\nb,")).keys() == {"0", "2", "b"}
     assert read("time_ms,note\n" + f"1,{'long ' * 9}\n" * 9 + "2\n" * 900) == {0: [1] * 9 + [2] * 900}
-    assert read("# a long preamble\n" * 50 + "2.5\n", unit="ms") == {0: [2.5]}
     with pytest.raises(ValueError, match="line 302"):
         read(content + "1,x\n")
 
@@ -322,6 +321,49 @@ def test_bytes_that_are_not_text_are_refused_late_in_an_ignored_column(read, eit
     monkeypatch.setattr(chunks, "_CHUNK_BYTES", 100)
     with pytest.raises(ValueError, match="neither HDF5 nor text"):
         read(b"id,time_ms,note\n" + b"1,2.5,a\n" * 50 + b"1,2.5,\xe4\n")
+
+
+@pytest.mark.parametrize("start", ["", "a"])
+def test_a_line_longer_than_a_chunk_is_named_wherever_it_is_cut(read, either_way, start):
+    with pytest.raises(ValueError, match="Line 3 is longer"):
+        read(f"id,time_ms\n1,2.5\n{start}{'ä' * 2**19},3\n")
+
+
+def test_no_layout_is_guessed_from_a_preamble_alone(read, either_way):
+    with pytest.raises(ValueError, match="first 500 kB"):
+        read(f"# {'long ' * 999}\n" * 110 + "7,5\n", unit="ms")
+
+
+def test_comments_are_not_tried_as_rows_of_each_other(read, monkeypatch):
+    tried, fits = [], _Header.fits
+    monkeypatch.setattr(_Header, "fits", lambda header, line: tried.append(line) or fits(header, line))
+    assert read("# time\n" * 200 + "1.5\n", unit="ms") == {0: [1.5]}
+    assert {line.text for line in tried} == {"1.5\n"}
+
+
+@pytest.mark.parametrize("rows", [1, 19, 20, 21])
+@pytest.mark.parametrize("gap", ["\t", "\t\t", " "])
+def test_the_rows_choose_between_tabs_and_any_blanks(read, rows, gap):
+    assert read("id\ttime_ms\n" + f"7{gap}0.5\n" * rows + "7\t1.5\n") == {7: [0.5] * rows + [1.5]}
+
+
+def test_names_that_would_fill_the_memory_are_refused(read, either_way, monkeypatch):
+    monkeypatch.setattr(text_reader.machine, "free_memory", lambda: 10**7)
+    with pytest.raises(MemoryError, match=r"1,001 names.*longest name"):
+        read(f"id,time_ms\n{'x' * 9000},1\n" + "".join(f"n{k},2\n" for k in range(1000)))
+
+
+def test_a_growing_file_is_not_taken_up_again_within_a_line(read, either_way, monkeypatch, tmp_path):
+    filled = text_reader._Rows._filled
+
+    def filled_while_it_grows(*arguments):
+        monkeypatch.setattr(text_reader._Rows, "_filled", filled)
+        with (tmp_path / "spikes.txt").open("a") as file:
+            file.write("00\n")
+        return filled(*arguments)
+
+    monkeypatch.setattr(text_reader._Rows, "_filled", filled_while_it_grows)
+    assert read("time_ms\n1.500\n2.5") == {0: [1.5, 2.5]}
 
 
 def test_a_mark_of_byte_order_is_dropped_whatever_the_name_of_the_encoding(read, either_way):

@@ -14,25 +14,30 @@ _ZEROS = bytes(80)
 
 def open_utf8(path: Path, encoding: str | None) -> Any:
     """A binary file."""
-    if codecs.lookup(encoding or "utf-8").name.startswith("utf-8"):
-        return path.open("rb")
+    if not encoding or codecs.lookup(encoding).name.startswith("utf-8"):
+        return path.open("rb", io.DEFAULT_BUFFER_SIZE)
     return io.BytesIO(path.read_text(encoding).encode())
+
+
+def _between_characters(text: bytearray, size: int) -> int:
+    """A place near the end where UTF-8 may be cut."""
+    return next((at for at in range(size - 4, size) if text[at] >> 6 != 0b10), size)
 
 
 class Chunk:
     """The first `size` bytes of `buffer` are whole lines, each with its end. Zeros follow, for kernels to read into."""
 
     def __init__(self, file_bytes: int) -> None:
-        self._room, self.size = min(max(file_bytes + 1, _LEAST_BYTES), _CHUNK_BYTES), 0
-        self.buffer = bytearray(self._room + 1 + len(_ZEROS))
+        self.room, self.size = min(max(file_bytes + 1, _LEAST_BYTES), _CHUNK_BYTES), 0
+        self.buffer = bytearray(self.room + 1 + len(_ZEROS))
 
     def read(self, file: Any) -> bool:
         """Take the next lines, if there are any. One that is cut short here is long enough to be refused."""
         buffer = self.buffer
-        size = count = file.readinto(memoryview(buffer)[: self._room])
-        if count == self._room:  # a return at the very end may belong with a newline
+        size = count = file.readinto(memoryview(buffer)[: self.room])
+        if count == self.room:  # a return at the very end may belong with a newline
             size = buffer.rfind(b"\n", 0, count) + 1
-            size = buffer.rfind(b"\r", size, count - 1) + 1 or size or count
+            size = buffer.rfind(b"\r", size, count - 1) + 1 or size or _between_characters(buffer, count)
             file.seek(size - count, os.SEEK_CUR)
         ending = b"\n" * (size > 0 and not buffer.endswith(b"\n", 0, size))
         self.size = size + len(ending)

@@ -105,9 +105,11 @@ def _only(names: Collection[str], population: str | None) -> str:
 
 def _contents(path: File, options: Options, wants_one: bool) -> Run | Mapping[str, Found]:
     _check(options)
+    if isinstance(path, str | os.PathLike):  # text needs no resolved path, which takes as long as 4,000 lines
+        given = Path(path).expanduser()
+        if given.is_file() and not h5py.h5f.is_hdf5(bytes(given)):
+            return {given.stem: read_text(given, options)}
     location = formats.existing_file(path)
-    if not h5py.is_hdf5(location):
-        return {Path(path).stem: read_text(location, options)}
     try:
         file = h5py.File(location, "r")
     except OSError as error:

@@ -14,7 +14,6 @@ from . import words
 from .options import Options
 from .sample import Line, Sample
 
-_DELIMITERS = (";", "\t", ",", None)
 _ROWS_TO_TRY = 20
 _CLEAR_MARKS = 5
 _NAME_THE_COLUMNS = "Add a header such as 'id,time_ms', or give time_column= and id_column= as positions from 0"
@@ -48,7 +47,7 @@ class Layout:
 
 
 def find_layout(sample: Sample, options: Options) -> Layout:
-    layout = _under_header(sample, options) or _without_header(list(sample.lines()), list(sample.content()), options)
+    layout = _under_header(sample, options) or _without_header(sample, options)
     notes = [line.text for line in itertools.takewhile(lambda line: line.number < layout.first_line, sample.lines())]
     units = {layout.unit, *map(words.unit_noted, notes)} - {None}
     if len(units) > 1:
@@ -73,26 +72,32 @@ class _Header:
 
     sample: Sample
     options: Options
-    number: int
+    line: Line
     names: list[str]
     times: list[int]
     id_columns: int
     delimiter: str | None
 
     def below(self, most: int = _ROWS_TO_TRY) -> Iterator[Line]:
-        return itertools.islice(self.sample.content(self.number + 1), most)
+        return itertools.islice(self.sample.content(self.line.number + 1), most)
 
     def fits(self, line: Line) -> bool:
         row, width = words.split(line.text, self.delimiter), len(self.names)
         has_time = any(_is_numeric(row[k], self.options) for k in self.times if k < len(row))
         return has_time and (len(row) == width if self.delimiter is None else len(row) <= width)
 
+    def fitting(self) -> list[bool]:
+        """Whether each of the rows below does."""
+        if self.options.decimal != "," and self.sample.has_alike(_ROWS_TO_TRY, self.line):
+            return [self.fits(next(self.below()))] * _ROWS_TO_TRY
+        return list(map(self.fits, self.below()))
+
     def fits_most(self) -> bool:
-        fitting = list(map(self.fits, self.below()))
+        fitting = self.fitting()
         return 2 * sum(fitting) > len(fitting) or not fitting
 
     def rank(self) -> tuple[int, ...]:
-        return sum(map(self.fits, self.below())), self.id_columns, self.number
+        return sum(self.fitting()), self.id_columns, self.line.number
 
     def unit_below(self, column: int) -> str | None:
         """That of a column, if a row of units follows."""
@@ -111,18 +116,19 @@ def _under_header(sample: Sample, options: Options) -> Layout | None:
     """Of the lines before the numbers that name a time column, takes the one that most rows fit."""
     headers: list[_Header] = []
     for line in sample.lines():
-        if not words.COMMENT.match(line.text) and not re.search(r"[^\W\deE_]", line.text):
+        above = [] if (is_comment := words.COMMENT.match(line.text)) else headers  # a comment is no header's row
+        if not is_comment and not re.search(r"[^\W\deE_]", line.text):
             break
-        if any(each.has_row(line) for each in headers):  # a later header would drop that row
+        if any(each.has_row(line) for each in above):  # a later header would drop that row
             break
-        if not any(each.has_units_in(line) for each in headers):
+        if not any(each.has_units_in(line) for each in above):
             headers += _as_header(line, sample, options)
     if not headers:
         if isinstance(wanted := options.time_column, str):
             raise ValueError(f"time_column={wanted!r} is not in the file's header; give the name as it stands there.")
         return None
     best = max(headers, key=_Header.rank) if len(headers) > 1 else headers[0]
-    layout = _named_columns(best.names, best.times, best.delimiter, best.number + 1, options)
+    layout = _named_columns(best.names, best.times, best.delimiter, best.line.number + 1, options)
     if unit := best.unit_below(layout.time):
         if layout.unit not in (None, unit):
             raise ValueError(f"The header gives the times in {layout.unit}, and the row below in {unit}; correct one.")
@@ -133,14 +139,14 @@ def _under_header(sample: Sample, options: Options) -> Layout | None:
 def _as_header(line: Line, sample: Sample, options: Options) -> Iterator[_Header]:
     """The line with each delimiter that makes it a header."""
     wanted, text = options.time_column, words.uncommented(line.text)
-    for delimiter in _DELIMITERS if text is line.text or not re.search(r"\d", text) else ():
+    for delimiter in sample.delimiters if text is line.text or not re.search(r"\d", text) else ():
         names = words.split_names(text, delimiter)
         times = [
             k for k, name in enumerate(names) if (name == wanted if type(wanted) is str else words.names_time(name))
         ]
         if not times or any(map(words.is_number, names)) or (len(names) == 1 and words.is_several(names[0])):
             continue
-        header = _Header(sample, options, line.number, names, times, sum(map(words.names_id, names)), delimiter)
+        header = _Header(sample, options, line, names, times, sum(map(words.names_id, names)), delimiter)
         if (header.id_columns and text is line.text) or header.fits_most():
             yield header
 
@@ -190,8 +196,9 @@ def _id_positions(options: Options, names: list[str], count: int, time: int) -> 
     return ids
 
 
-def _without_header(lines: list[Line], content: list[Line], options: Options) -> Layout:
-    delimiter = _delimiter(content, options)
+def _without_header(sample: Sample, options: Options) -> Layout:
+    lines, content = list(sample.lines()), list(sample.content())
+    delimiter = _delimiter(content, sample.delimiters, options)
     rows = [words.split(line.text, delimiter) for line in content]
     numeric = [[_is_numeric(field, options) for field in row] for row in rows]
     counts = collections.Counter(len(row) for row in numeric if any(row))
@@ -224,15 +231,15 @@ def _without_header(lines: list[Line], content: list[Line], options: Options) ->
     return Layout(delimiter, columns, time, ids, content[first].number if content else lines[-1].number + 1, [])
 
 
-def _delimiter(content: list[Line], options: Options) -> str | None:
+def _delimiter(content: list[Line], delimiters: list[str | None], options: Options) -> str | None:
     """The one that yields the most numbers."""
     scores = {
         delimiter: sum(_is_numeric(field, options) for line in content for field in words.split(line.text, delimiter))
-        for delimiter in _DELIMITERS
+        for delimiter in delimiters
         if not (delimiter == "," == options.decimal)
     }
     best = max(scores, key=scores.__getitem__)
-    if best == "," and scores[None] == scores[","] and not any(", " in line.text for line in content):
+    if best == "," and scores.get(None) == scores[","] and not any(", " in line.text for line in content):
         raise ValueError("It is not clear whether the commas separate columns or decimals; give decimal='.' or ','.")
     return best
 

@@ -1,6 +1,6 @@
 """What the caller says about a file, and what a reader finds in it."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,9 +33,9 @@ class Options:
 
     def only(self, kind: str, *names: str) -> None:
         """Refuse the options that this kind of file would ignore."""
-        for name in (each.name for each in fields(self)):
-            if name not in names and getattr(self, name) is not None:
-                raise ValueError(f"{name}={getattr(self, name)!r} does not apply to {kind}; leave it out.")
+        for name, value in vars(self).items():
+            if value is not None and name not in names:
+                raise ValueError(f"{name}={value!r} does not apply to {kind}; leave it out.")
 
     def ms_per_unit(self, stated: str | None, source: str = "The file") -> float:
         """From the unit that the file states, or else from the one given."""

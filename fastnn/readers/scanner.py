@@ -16,14 +16,11 @@ class Scanner:
 
     def __init__(self, layout: Layout, chunk: Chunk, file_bytes: int, keys: range) -> None:
         """Ids that are not whole numbers get `keys`."""
-        roles = np.full(layout.columns, kernels.IGNORED, np.uint8)
-        roles[layout.ids], roles[layout.time] = kernels.ID, kernels.TIME
-        if layout.offset is not None:
-            roles[layout.offset] = kernels.OFFSET
-        self._chunk, self._has_offsets = chunk, layout.offset is not None
+        roles = {layout.time: kernels.TIME, layout.offset: kernels.OFFSET} | dict.fromkeys(layout.ids, kernels.ID)
+        self._chunk, self._has_offsets, self._slots = chunk, layout.offset is not None, 0
         self._keys, self._order = keys, [sorted(layout.ids).index(column) for column in layout.ids]
         self._table = kernels.Table(
-            roles=roles,
+            roles=np.array([roles.get(column, kernels.IGNORED) for column in range(layout.columns)], np.uint8),
             id_columns=len(layout.ids),
             delimiter=ord(layout.delimiter or " "),
             decimal=ord(layout.decimal),
@@ -34,7 +31,6 @@ class Scanner:
             first_key=keys.start,
             key_step=keys.step,
             spellings=np.empty(min(file_bytes, _MOST_SPELLED_WORDS) + 2 * LONGEST_LINE, np.int64),
-            slots=np.empty(0, np.int64),
         )
 
     def survey(self) -> tuple[int, bool]:
@@ -44,9 +40,12 @@ class Scanner:
     def scan(self, times: np.ndarray, offsets: np.ndarray, keys: np.ndarray) -> tuple[int, dict[int, list[str]]]:
         """Fill in each of the chunk's lines. Return how many were declined, and the fields of each new key's id."""
         table, spelled, known = self._table, self._table.spelled, self._table.count
-        table.times, table.offsets, table.keys = times, offsets[: times.size * self._has_offsets], keys
-        if table.slots.size < (needed := 2 * (known + keys.size)):  # what it forgets gets a second key
-            table.slots = np.zeros(2 ** (needed + needed // 2).bit_length(), np.int64)
+        table.times, table.keys = times, keys
+        if self._has_offsets:
+            table.offsets = offsets
+        if table.id_columns and self._slots < (needed := 2 * (known + keys.size)):  # what it forgets gets a second key
+            self._slots = 2 ** (needed + needed // 2).bit_length()
+            table.slots = np.zeros(self._slots, np.int64)
         declined = kernels.read_rows(table)
         fields = table.spellings[spelled : table.spelled].tobytes().replace(b"\0", b"").decode().split("\n")
         width, new = len(self._order), enumerate(self._keys[known : table.count])

@@ -1,8 +1,6 @@
 """Text files: a column of times, tables of id and time, and NEST's output."""
 
-import codecs
 import contextlib
-import functools
 import itertools
 import math
 import os
@@ -16,7 +14,7 @@ import numpy as np
 
 from .. import machine, team
 from ..spikes.ordering import extremes_of, looked_up, number_labels
-from ..spikes.precision import to_ms
+from ..spikes.precision import scale
 from . import words
 from .chunks import Chunk, open_utf8
 from .layout import Layout, find_layout
@@ -55,16 +53,15 @@ def read_text(path: Path, options: Options) -> Found:
 def _read(path: Path, options: Options, swaps_mark: bool) -> Found:
     try:
         with open_utf8(path, options.encoding) as file:
-            start = len(codecs.BOM_UTF8) * (file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8)
             chunk = Chunk(file_bytes := file.seek(0, os.SEEK_END))
-            file.seek(start)
+            file.seek(0)
             chunk.read(file)
-            layout = find_layout(sample := Sample(chunk.text()), options)
+            layout = find_layout(sample := Sample(chunk.text(), chunk.size >= file_bytes), options)
             if swaps_mark:
                 layout.decimal = "," if layout.decimal == "." else "."
-            file.seek(start + sample.bytes_before(layout.first_line))
+            file.seek(sample.bytes_before(layout.first_line))
             rows = _Rows(layout, options)
-            rows.read(file, file_bytes)
+            rows.read(file, file_bytes, chunk)
     except UnicodeError as error:
         raise ValueError(
             f"The file is neither HDF5 nor text in {options.encoding or 'UTF-8'} ({error}). "
@@ -88,7 +85,7 @@ class _Rows:
         self._key_of_name: dict[str, int] = {}
         self._free_keys = iter(_keys_for_names(_MOST_SCANNERS))
 
-    def read(self, file: Any, file_bytes: int) -> None:
+    def read(self, file: Any, file_bytes: int, spare: Chunk) -> None:
         global _bytes_so_far
         _bytes_so_far += file_bytes
         if scans := _bytes_so_far >= _WORTH_SCANNING_BYTES:
@@ -96,20 +93,20 @@ class _Rows:
         turn, errors = threading.Lock(), dict[int, BaseException]()
 
         def work(thread: int) -> None:
-            chunk, first = Chunk(file_bytes), -1
+            chunk, first = Chunk(file_bytes) if thread else spare, -1
             try:
                 scanner = Scanner(self.layout, chunk, file_bytes, _keys_for_names(thread)) if scans else None
                 while True:
                     with turn:
-                        if errors or not chunk.read(file):
+                        left = file_bytes - file.tell()  # a later look at a growing file could begin within a line
+                        if errors or left <= 0 or not chunk.read(file):
                             return
                         first = self._lines
                         count, is_ascii = scanner.survey() if scanner else (len(chunk.lines()), False)
-                        times, keys = self._room(count, max(0, file_bytes - file.tell()) / chunk.size)
+                        times, keys = self._room(count, max(0, left - chunk.size) / max(chunk.size, chunk.room // 2))
                     if not is_ascii:
                         chunk.text()  # refuses what is not UTF-8
-                    with machine.limited_to(1):  # the other cores have chunks of their own
-                        self._parts[first] = self._filled(times, keys, chunk, scanner, self.layout.first_line + first)
+                    self._parts[first] = self._filled(times, keys, chunk, scanner, self.layout.first_line + first)
             except BaseException as error:
                 errors[first if isinstance(error, ValueError) else -1] = error
 
@@ -144,7 +141,7 @@ class _Rows:
             for column in (times, offsets, keys):
                 column[:size] = column[kept]
             times, offsets, keys = times[:size], offsets[:size], keys[:size]
-        to_ms(times, self._scale)
+        scale(times, self._scale)
         if self.layout.offset is not None:
             times -= offsets
         return times, keys
@@ -159,18 +156,19 @@ class _Rows:
 
     def found(self) -> Found:
         times, keys = self._joined()
-        if self._names and extremes_of(keys)[1] < 0:  # the keys that occur are known without a search
-            distinct, ids = np.array(list(self._names)), keys
-            positions = distinct
+        if not self.layout.ids:
+            return Found(times, keys, None)
+        if not self._names:
+            labels, ids = number_labels(keys)
+            return Found(times, ids, labels)
+        if extremes_of(keys)[1] < 0:  # the keys that occur are known without a search
+            distinct, ids = list(self._names), keys
+            positions, size = distinct, -min(distinct)
         else:
-            distinct, ids = number_labels(keys)
-            positions = np.arange(distinct.size)
-        if not self.layout.ids or not self._names:
-            return Found(times, ids, distinct if self.layout.ids else None)
-        label = functools.cache(self._label)
-        named = [key if key >= 0 else label(self._names[key]) for key in distinct.tolist()]
-        places = np.zeros(np.abs(positions).max() + 1, np.int64)
-        labels, places[positions] = number_labels(np.array(named, np.int64 if {*map(type, named)} == {int} else str))
+            numbered, ids = number_labels(keys)
+            distinct, positions, size = numbered.tolist(), list(range(numbered.size)), numbered.size
+        places = np.zeros(size, np.int64)
+        labels, places[positions] = _in_order([key if key >= 0 else self._label(self._names[key]) for key in distinct])
         return Found(times, looked_up(places, ids), labels)
 
     def _spike(self, line: Line) -> tuple[float, float, int] | None:
@@ -216,11 +214,23 @@ class _Rows:
     def _label(self, name: str) -> int | str:
         """A whole number however it is written, or else the text."""
         text = unicodedata.normalize("NFC", name).replace("\xa0", " ")
+        if text[:1].isalpha():
+            return text
         if text.isascii() and text.isdigit():
             digits = text.lstrip("0") or "0"
             return int(digits) if len(digits) < 20 and int(digits) < 2**63 else text
         value = words.number(text, self.layout.decimal, self._may_be_grouped)
         return int(value) if value.is_integer() and abs(value) < 2**53 else text
+
+
+def _in_order(labels: list[Any]) -> tuple[np.ndarray, list[int]]:
+    """The distinct ones, and each one's position among them. Beside names, numbers become text too."""
+    if str in map(type, labels):
+        labels = list(map(str, labels))
+        needed = 8 * len(labels) * max(map(len, labels))  # in an array all take as much as the longest
+        machine.require_memory(needed, f"A list of {len(labels):,} names", "Shorten the longest name in the file.")
+    places = {label: place for place, label in enumerate(sorted(set(labels)))}
+    return np.array(list(places)), [places[label] for label in labels]
 
 
 def _fault_of_id(name: str) -> str | None:

@@ -35,7 +35,7 @@ def _disorder(times: np.ndarray, ids: np.ndarray) -> int:
         own, their_ids = times[first : last + 1], ids[first : last + 1]
         if is_unsorted(own):
             return _IN_TIMES
-        return _IN_TIES * bool(((own[1:] == own[:-1]) & (their_ids[1:] < their_ids[:-1])).any())
+        return _IN_TIES * _any((own[1:] == own[:-1]) & (their_ids[1:] < their_ids[:-1]))
 
     return max(team.in_pieces(of_piece, times.size, 1e-9 * times.size))
 
@@ -58,7 +58,11 @@ def _ties_by_id(times: np.ndarray, ids: np.ndarray) -> np.ndarray:
 
 
 def is_unsorted(values: np.ndarray) -> bool:
-    return bool((values[1:] < values[:-1]).any())
+    return _any(values[1:] < values[:-1])
+
+
+def _any(flags: np.ndarray) -> bool:
+    return bool(np.count_nonzero(flags))  # a reduction takes several times longer to start
 
 
 def _by_time(times: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -186,9 +190,10 @@ def number_labels(names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     def mark(first: int, last: int) -> None:
         is_present[names[first:last]] = True
 
-    if not is_present.all():
+    if _any(~is_present):
         team.in_pieces(mark, names.size, 1e-9 * names.size)
-    return np.flatnonzero(is_present) + lowest, names if is_present.all() else looked_up(is_present.cumsum() - 1, names)
+    (present,) = is_present.nonzero()
+    return present + lowest, names if present.size == is_present.size else looked_up(is_present.cumsum() - 1, names)
 
 
 def looked_up(table: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -205,7 +210,8 @@ def extremes_of(values: np.ndarray) -> list[Any]:
     """The least and the greatest, if there are any."""
 
     def of_piece(first: int, last: int) -> tuple[Any, Any]:
-        return values[first:last].min(), values[first:last].max()
+        own = values[first:last]
+        return own[own.argmin()], own[own.argmax()]  # quicker to start than `min`, and finds NaN too
 
     if not values.size:
         return []

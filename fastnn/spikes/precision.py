@@ -39,16 +39,22 @@ def in_ms(times: np.ndarray, ms_per_unit: float) -> np.ndarray:
 def to_ms(times: np.ndarray, ms_per_unit: float) -> np.ndarray:
     """The same for a contiguous array of the caller's own, in place if it is float64."""
     times = as_written(times).astype(np.float64, copy=False)
-    flat = times.reshape(-1)
-
-    def scale(first: int, last: int) -> None:
-        for begin in range(first, last, _IN_CACHE):
-            some = flat[begin : min(begin + _IN_CACHE, last)]
-            with np.errstate(invalid="ignore", over="ignore"):
-                some *= ms_per_unit
-                rounded = some.round(_FINEST_DECIMAL)
-                some[:] = np.where(np.abs(rounded - some) <= 2 * _EPSILON * np.abs(some), rounded, some)
-
     if ms_per_unit != 1:
-        team.in_pieces(scale, flat.size, 2e-9 * flat.size)
+        flat = times.reshape(-1)
+        team.in_pieces(lambda first, last: scale(flat[first:last], ms_per_unit), flat.size, 1e-9 * flat.size)
     return times
+
+
+def scale(times: np.ndarray, ms_per_unit: float) -> None:
+    """The same for a flat array of float64, on this thread."""
+    if ms_per_unit == 1:
+        return
+    scratch = np.empty((3, min(times.size, _IN_CACHE)))  # new arrays would cost more in page faults than in sums
+    with np.errstate(invalid="ignore", over="ignore"):
+        for begin in range(0, times.size, _IN_CACHE):
+            some = times[begin : begin + _IN_CACHE]
+            rounded, gaps, slack = scratch[:, : some.size]
+            some *= ms_per_unit
+            np.subtract(some.round(_FINEST_DECIMAL, rounded), some, gaps)
+            np.multiply(some, 2 * _EPSILON, slack)
+            np.copyto(some, rounded, where=np.abs(gaps, gaps) <= np.abs(slack, slack))
