@@ -107,6 +107,14 @@ def test_a_decimal_mark_may_first_occur_late(read, either_way, rows, delimiter, 
         read(table("1.250" if delimiter == ";" else '"1,250"'))
 
 
+@pytest.mark.parametrize(("delimiter", "usual", "other"), [(";", ",", "."), ("\t", ".", ",")])
+def test_times_that_may_be_grouped_are_refused_before_the_other_mark(read, either_way, delimiter, usual, other):
+    table = f"id{delimiter}time_ms\n" + f"7{delimiter}1{usual}250\n" * 9
+    assert read(table) == {7: [1.25] * 9}
+    with pytest.raises(ValueError, match=r"line 11.*decimal mark"):
+        read(table + f"7{delimiter}2{other}5\n" * 99)
+
+
 def test_units_keep_their_names(read, either_way):
     assert read("unit,time_ms\n\xe4,1\na\u0308,2\n") == {"\xe4": [1, 2]}
     assert read("time_ms,unit\n1,b 2\n2,1.10\n3,1.1\n4,b 2\n") == {"1.1": [3], "1.10": [2], "b 2": [1, 4]}

@@ -272,11 +272,12 @@ def _may_have_decimal_commas(sample: Sample, layout: Layout) -> bool:
 
 
 def _telling_times(rows: Iterator[list[str]], layout: Layout) -> list[str]:
-    """The times, until enough of them have a mark that cannot stand between thousands."""
+    """The times, until enough of them have the usual mark, or one that cannot stand between thousands."""
     times, clear = [], 0
+    usual, other = (",", ".") if layout.has_semicolons else (".", ",")
     for row in filter(layout.fits, rows):
         times.append(time := row[layout.time])
-        clear += ("," in time or "." in time) and words.is_number(time) and not words.looks_grouped(time)
+        clear += words.is_number(time) and (usual in time or (other in time and not words.looks_grouped(time)))
         if clear == _CLEAR_MARKS:
             break
     return times
