@@ -27,6 +27,8 @@ _FLAGS = Constant(False), Constant(True)
 _LEAF = 32
 _ROWS_PER_LEAF = 64
 _LEAST_RADIUS = 1e-12
+_OUTLYING = 4
+"""A node so many times as long as the median is an outlier."""
 _BLOCK_ROWS = 8 * bounds.TILE
 _PANELS_AT_ONCE = 4
 
@@ -61,7 +63,7 @@ class TreeScreen:
             cut=np.empty(1 << depth, np.float32),
         )
         grow(self._tree, field)
-        self._rounded = _rounded(self._tree.ordered.reshape(-1, features)[:count])
+        self._rounded = _rounded(self._tree, field.codebook)
         self._variant = _FLAGS[field.metric == MANHATTAN], _FLAGS[gaps]
         self.cost = self.cost_of(min(count, 300 << max(0, features - 6)), features)
 
@@ -91,16 +93,36 @@ class TreeScreen:
         return left
 
 
-def _rounded(points: np.ndarray) -> products.Rounded:
-    count, features = points.shape
+def _sift(halves: np.ndarray, codebook: np.ndarray) -> float:
+    """Make infinite the halves of outliers, which would coarsen the rounding, and of later copies, which would tie.
+
+    Return the least that an outlier had.
+    """
+    keys = np.sort(halves.view(np.int32).astype(np.int64) << 32 | np.arange(len(halves)))  # a quick stable argsort
+    nodes = keys & 0xFFFFFFFF
+    ranked = halves[nodes]
+    end = ranked.searchsorted(_OUTLYING**2 * ranked[len(ranked) // 2], "right")
+    if (tied := (ranked[1:] == ranked[:-1]).nonzero()[0]).size:
+        earlier, later = nodes[tied], nodes[tied + 1]
+        halves[later[(codebook[earlier] == codebook[later]).all(axis=1)]] = np.inf
+    halves[nodes[end:]] = np.inf
+    return float(ranked[end]) if end < len(ranked) else math.inf
+
+
+def _rounded(tree: Tree, codebook: np.ndarray) -> products.Rounded:
+    count, features = codebook.shape
     groups, depth = -(-count // products.GROUP), -(-features // words.IN_WORD)
+    points = tree.points.reshape(count, features)
+    clear = 0.49 * _sift(sifted := np.einsum("ij,ij->i", points, points) / 2, codebook)
     halves = np.full(_whole_panels(groups * products.GROUP), np.inf, np.float32)
-    halves[:count] = np.einsum("ij,ij->i", points, points) / 2
-    radius = max(math.sqrt(2 * halves[:count].max()), _LEAST_RADIUS)
+    halves[:count] = sifted[tree.order]
+    is_left_out = halves[:count] == np.inf
+    radius = max(math.sqrt(2 * halves[:count][~is_left_out].max()), _LEAST_RADIUS)
     scaled = np.zeros((groups * products.GROUP, depth * words.IN_WORD), np.float32)
-    np.multiply(points, -words.LONGEST / radius, out=scaled[:count, :features])
+    np.multiply(tree.ordered.reshape(-1, features)[:count], -words.LONGEST / radius, out=scaled[:count, :features])
+    scaled[:count][is_left_out] = 0
     by_step = words.words_of(scaled).reshape(groups, -1, depth).swapaxes(1, 2).copy()
-    return products.Rounded(SINGLE, radius=radius, words=by_step, depth=depth, halves=halves)
+    return products.Rounded(SINGLE, radius=radius, clear=clear, words=by_step, depth=depth, halves=halves)
 
 
 class BoundScreen:

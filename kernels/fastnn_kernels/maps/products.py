@@ -17,10 +17,12 @@ _FAR = 2**31 - 2**7
 
 
 class Rounded(Bundle):
-    """The nodes, as screens see them."""
+    """The nodes, as screens see them. Outliers and later copies of a node are left out, and look like the filling."""
 
     radius: float
     """None is longer."""
+    clear: float
+    """A row whose squared length is less has a greater squared distance from every outlier."""
     words: Words
     """(groups, depth, GROUP): of the nodes times -LONGEST / radius, and zeros to fill the last group."""
     depth: int
@@ -81,4 +83,5 @@ def bound_two_nearest(
     slack = ROUNDING * (features + 16)
     error = 2 * unit * (MOVED * math.sqrt(features) * 2**16 + slack * 2**31)
     lower = fma(second, 2 * unit, fma(squares, 1 - slack, -error))
+    lower = select(squares < nodes.clear, lesser(lower, splat(lower, nodes.clear)), 0)
     return lower, fma(best if places == 1 else second, 2 * unit, fma(squares, 1 + slack, error))
