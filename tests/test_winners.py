@@ -31,7 +31,8 @@ def force(patch, way):
             return TreeScreen(field, 10**6, gaps=False)
         return BoundScreen(field, 8 if way == "subspace" and min(field.codebook.shape) >= 8 else None, 1)
 
-    patch.setattr(direct, "_plan", lambda *_: (0, way == "direct, by rows") if way.startswith("direct") else None)
+    share = {"direct": 0, "direct, by rows": 1, "direct, both": 0.5}.get(way)
+    patch.setattr(direct, "_plan", lambda rows, *_: None if share is None else (0, int(rows * share)))
     patch.setattr(search, "_SCREEN_SET_UP_COST", np.inf if way == "judge" else -np.inf)
     patch.setattr(search, "_FEW_ROWS", 0)
     patch.setattr(search.Search, "_choose_screen", choose)
@@ -43,7 +44,7 @@ def test_every_way_finds_what_brute_force_does(data, metric):
     rows, codebook = data
     true = naive_maps.distances(rows, codebook, metric)
     results = []
-    for way in ("judge", "direct", "direct, by rows", "tree", "subspace", "whole space"):
+    for way in ("judge", "direct", "direct, by rows", "direct, both", "tree", "subspace", "whole space"):
         with pytest.MonkeyPatch.context() as patch:
             force(patch, way)
             nodes, distances = fnn.winners(rows, codebook, metric=metric, runner_up=True, return_distance=True)
@@ -245,6 +246,26 @@ def test_rounded_products_never_choose_between_close_nodes(features, reach):
     for runner_up in (False, True):
         nodes = fnn.winners(rows, codebook, runner_up=runner_up).reshape(len(rows), -1)
         np.testing.assert_allclose(np.take_along_axis(true, nodes, 1), np.sort(true)[:, : 1 + runner_up], rtol=1e-13)
+
+
+@pytest.mark.parametrize("kind", ["outliers", "copies", "near copies", "one node"])
+def test_products_leave_out_outliers_and_copies_but_lose_no_winner(kind, monkeypatch):
+    force(monkeypatch, "tree")
+    random = np.random.default_rng(0)
+    rows, codebook = random.normal(size=(3000, 24)), random.normal(size=(200, 24))
+    if kind == "outliers":
+        codebook[:4] *= [[8], [10], [30], [1000]]
+        rows[:40] = codebook[np.arange(40) % 4] * np.linspace(0.4, 0.7, 40)[:, None]  # about as near as the others
+    elif kind == "one node":
+        codebook[:] = codebook[0]
+    else:
+        codebook[100:] = random.permutation(codebook[:100]) + 1e-10 * (kind == "near copies")
+    order = cdist(rows, codebook).argsort(axis=1, kind="stable")
+    np.testing.assert_array_equal(fnn.winners(rows, codebook), order[:, 0])
+    np.testing.assert_array_equal(fnn.winners(rows, codebook, runner_up=True), order[:, :2])
+    if kind in ("outliers", "copies"):
+        ready = search.Search(codebook, rows, "euclidean", 1)
+        assert ready._screen(ready.contest(rows, *search._results(3000, 1)), False) < 1000  # the rows left open
 
 
 def test_it_is_exact_on_a_processor_without_products_of_pairs(tmp_path):
