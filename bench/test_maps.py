@@ -10,7 +10,14 @@ from sklearn import datasets
 import fastnn as fnn
 from harness import median_seconds
 from map_workloads import SEARCHES, blobs, images, time_search
-from turns import peak_seconds
+from turns import compare, peak_seconds, timer_of
+
+
+def turn_of(peers, name, *arguments):
+    """A peer's timer for `compare`. Each turn has a process of its own, and the fastest variant counts."""
+    if not peers.python:
+        return {}
+    return {name: lambda: min(result["seconds"] for result in peers.run("run_maps.py", *arguments))}
 
 
 def report_share_of_peak(report, name, file, seconds, full):
@@ -36,21 +43,16 @@ FEW = {  # all rows, the map's side, how many are searched
 
 
 @pytest.mark.parametrize(("name", "count"), [(name, count) for name in FEW for count in FEW[name][2]])
-def test_few_rows(name, count, benchmark, full, peers, report, tmp_path):
+def test_few_rows(name, count, full, peers, report, tmp_path):
     make_rows, side, _ = FEW[name]
     som = fnn.SOM((side, side)).fit(rows := make_rows(full))
-    rows, codebook, rounds = rows[:count], som.weights_.reshape(side * side, -1), 301 if full else 1
+    rows, codebook = rows[:count], som.weights_.reshape(side * side, -1)
     assert (som.predict(rows) == cdist(rows, codebook).argmin(axis=1)).all()
     np.savez(tmp_path / "input.npz", rows=rows, codebook=codebook)
-    ours = {
-        "winners": median_seconds(benchmark, lambda: fnn.winners(rows, codebook), rounds),
-        "SOM.predict": median_seconds(None, lambda: som.predict(rows), rounds),
-    }
-    if count == 200:
-        report_share_of_peak(report, f"{count} of {name}", tmp_path / "input.npz", ours["winners"], full)
-    theirs = peers.run("run_maps.py", "faiss", tmp_path / "input.npz", "--rounds", rounds)
-    for way, seconds in ours.items():
-        report.against_fastest(f"{way}, {count} of {name}, s", seconds, theirs, 2, key="seconds")
+    theirs = turn_of(peers, "FAISS flat", "faiss", tmp_path / "input.npz", "--rounds", 51)
+    products = {"brute force's share of the FMA peak": count * codebook.size} if count == 200 else None
+    for way, call in {"winners": lambda: fnn.winners(rows, codebook), "SOM.predict": lambda: som.predict(rows)}.items():
+        compare(report, f"{way}, {count} of {name}, s", timer_of(call, full), theirs, 2, full, products)
 
 
 @pytest.mark.parametrize(("name", "size"), [("iris", 1), ("iris", 2), ("iris", 30), ("images", 1)])
@@ -91,7 +93,11 @@ def test_som(name, benchmark, full, peers, report, tmp_path):
     options = "--side", side, "--epochs", epochs, "--rounds", rounds, "--weights", tmp_path / "weights.npy"
     peer = "xpysom" if algorithm == "batch" else "minisom"
     for theirs in peers.run("run_maps.py", peer, tmp_path / "input.npz", *options):
-        report.ratio(f"{name}, s", ours, theirs["seconds"], theirs["peer"], target)
+        if name == "som, iris":  # near its target, and short enough for turns
+            again = turn_of(peers, theirs["peer"], peer, tmp_path / "input.npz", *options)
+            compare(report, f"{name}, s", timer_of(lambda: som.fit(rows), full), again, target, full)
+        else:
+            report.ratio(f"{name}, s", ours, theirs["seconds"], theirs["peer"], target)
         other = copy.copy(som)
         other.weights_ = np.load(tmp_path / "weights.npy")
         errors = [each.quantization_error(rows) for each in (som, other)]

@@ -11,10 +11,13 @@ import time
 
 import numpy as np
 
+from learning import TURN_SECONDS
+
 
 def median_seconds(work, rounds):
-    times = []
-    for _ in range(rounds):
+    """Of so many calls, or as many more as fill a turn."""
+    times, end = [], time.perf_counter() + TURN_SECONDS
+    while len(times) < rounds or time.perf_counter() < end:
         began = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - began)
