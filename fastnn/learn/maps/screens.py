@@ -113,7 +113,8 @@ def _rounded(tree: Tree, codebook: np.ndarray) -> products.Rounded:
     count, features = codebook.shape
     groups, depth = -(-count // products.GROUP), -(-features // words.IN_WORD)
     points = tree.points.reshape(count, features)
-    clear = 0.49 * _sift(sifted := np.einsum("ij,ij->i", points, points) / 2, codebook)
+    sifted = np.einsum("ij,ij->i", points, points) / 2
+    clear = 0.49 * _sift(sifted, codebook)  # just short of halfway to the nearest outlier, squared
     halves = np.full(_whole_panels(groups * products.GROUP), np.inf, np.float32)
     halves[:count] = sifted[tree.order]
     is_left_out = halves[:count] == np.inf
