@@ -14,15 +14,8 @@ from sklearn.utils import RegressorTags
 from sklearn.utils.metaestimators import available_if
 
 from fastnn_kernels.classical.columns import weigh_columns
-from fastnn_kernels.classical.perceptron import (
-    DELTA,
-    ERROR_CORRECTION,
-    GENERALIZED_DELTA,
-    ROWS_AT_ONCE,
-    Learner,
-    learn,
-    weigh_rows,
-)
+from fastnn_kernels.classical.perceptron import DELTA, ERROR_CORRECTION, GENERALIZED_DELTA, Learner, learn
+from fastnn_kernels.classical.sums import ROWS_AT_ONCE, weigh_rows
 
 from ... import checks, team
 from ..backprop.passes import CALL_SECONDS
@@ -245,13 +238,17 @@ class Perceptron(ClassifierMixin, Supervised):
     def _row_seconds(self) -> float:
         return len(self.coef_) * (_UNIT_SECONDS + self.n_features_in_ * _WEIGHT_SECONDS)
 
-    def _sums(self, X: np.ndarray) -> np.ndarray:
+    def _sums(self, X: np.ndarray, classifies: bool = False) -> np.ndarray:
+        """Each unit's weighted sum or, if it `classifies`, what they stand for."""
         weights, threads, seconds = self._weights(), self._threads(), len(X) * self._row_seconds()
         real, lanes = weights.dtype, panel_width(weights.dtype)
-        sums = np.empty((len(X), len(weights)), real)
+        by_columns = len(X) >= lanes and X.flags.fnc and X.dtype == real and X.shape[1] <= _FEW_COLUMNS
+        picks = classifies and not (by_columns or self._has_columns)  # then no sum needs to be kept
+        sums, winners = np.empty((len(X) * (not picks), len(weights)), real), np.empty(len(X) * picks, np.int64)
 
         def weigh(rows: np.ndarray, part: slice) -> bool:
-            return weigh_rows(weights, rows, sums[part], np.empty((ROWS_AT_ONCE + 1) * weights.shape[1], real))
+            room = np.empty((ROWS_AT_ONCE + 1) * weights.shape[1], real)
+            return weigh_rows(weights, rows, sums[part], winners[part], room)
 
         def weigh_panels(start: int, stop: int) -> bool:
             end, room = (
@@ -260,13 +257,13 @@ class Perceptron(ClassifierMixin, Supervised):
             )
             return weigh_columns(weights, X.T, sums, start * lanes, end, room)
 
-        if len(X) >= lanes and X.flags.fnc and X.dtype == real and X.shape[1] <= _FEW_COLUMNS:
+        if by_columns:
             are_finite = all(team.in_pieces(weigh_panels, len(X) // lanes, seconds / 2, threads))
         else:
             are_finite = all(by_blocks(weigh, X, real, seconds, threads))
         if not are_finite:
             REAL.check(X, "Perceptron: X")
-        return sums
+        return self.classes_.take(winners) if picks else self._classify(sums) if classifies else sums
 
     @available_if(_has_classes)
     def decision_function(self, X: Any) -> np.ndarray:
@@ -284,9 +281,9 @@ class Perceptron(ClassifierMixin, Supervised):
 
     def predict(self, X: Any) -> np.ndarray:
         """The class whose unit has the largest sum, a table of 0 and 1, or values: whichever y was."""
-        sums = self._sums(self._table(X))
         if _has_classes(self):
-            return self._classify(sums)
+            return self._sums(self._table(X), classifies=True)
+        sums = self._sums(self._table(X))
         return self._as_given(sums if self.rule == "delta" else expit(sums))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -2,19 +2,16 @@
 
 import math
 
-import numpy as np
-
 from ..bundle import Bundle, Float64s, Reals
-from ..intrinsics import address_of, prefetch, span
+from ..intrinsics import address_of, element, prefetch
 from ..jit import inner, kernel
-from ..lanes import fma, store
-from ..layers.strips import PANEL, first_aligned, load_part, load_strip, strip_width
+from ..lanes import fma, halves, store, total
+from ..layers.strips import load_part, load_strip, strip_width
 from .rows import Samples, begin_turn, dot, end_turn, row_at
 
 ERROR_CORRECTION, DELTA, GENERALIZED_DELTA = range(3)
 _SLOWER, _FASTER = 0.5, 1.25
 _TARGETS_AHEAD = 16
-ROWS_AT_ONCE = 4
 
 
 class Learner(Bundle):
@@ -62,12 +59,12 @@ def _close_epoch(learner: Learner) -> None:
 
 
 @inner
-def _judge(rule: int, total: float, target: float) -> tuple[float, float]:
+def _judge(rule: int, net: float, target: float) -> tuple[float, float]:
     """d - f, and the same with the rule's factor."""
     if rule == GENERALIZED_DELTA:
-        output = 1 / (1 + math.exp(-total))
+        output = 1 / (1 + math.exp(-net))
         return target - output, (target - output) * output * (1 - output)
-    error = target - (total if rule == DELTA else 1.0 if total >= 0 else 0.0)
+    error = target - (net if rule == DELTA else 1.0 if net >= 0 else 0.0)
     return error, error
 
 
@@ -90,8 +87,8 @@ def _take_turns(learner: Learner, start: int, stop: int, is_batched: bool) -> No
         prefetch(address_of(targets, order[min(turn + _TARGETS_AHEAD, order.size - 1)] * units))
         for unit in range(units):
             at = unit * stride
-            total = dot(weights, at, values, row, features) + weights[at + bias]
-            error, change = _judge(rule, total, targets[wanted + unit])
+            net = dot(weights, at, values, row, features) + weights[at + bias]
+            error, change = _judge(rule, net, targets[wanted + unit])
             loss += error * error
             if is_batched:
                 changes[(turn - start) * units + unit] = rate * change
@@ -107,6 +104,29 @@ def _take_turns(learner: Learner, start: int, stop: int, is_batched: bool) -> No
     learner.loss += loss
 
 
+@inner
+def _take_short_turns(learner: Learner, start: int, stop: int) -> None:
+    """The same for one unit with one strip of weights. Each turn waits for the last, so they stay in a register."""
+    samples, weights, targets, rule = learner.samples, learner.weights, learner.targets, learner.rule
+    values, order, features = samples.values, samples.order, samples.features
+    rate, bias_input, loss = learner.rate, learner.bias_input, 0.0
+    strip, bias = load_strip(weights, 0), weights[strip_width(weights)]
+    for turn in range(start, stop):
+        later = order[min(turn + _TARGETS_AHEAD, order.size - 1)]
+        prefetch(address_of(targets, later))
+        prefetch(address_of(values, later * features))
+        prefetch(address_of(values, later * features + strip_width(values)))
+        x = load_part(values, order[turn] * features, features)
+        net = total(halves(strip * x)[0]) if 2 * features <= strip_width(values) else total(strip * x)
+        error, change = _judge(rule, net + bias, targets[order[turn]])
+        loss += error * error
+        if change:
+            strip, bias = fma(x, rate * change, strip), element(weights, bias + rate * change * bias_input)
+    store(weights, 0, strip)
+    weights[strip_width(weights)] = bias
+    learner.loss += loss
+
+
 @kernel
 def learn(learner: Learner, turns: int) -> int:
     """Learn from about so many rows, or until the weights are still. Return how many it was."""
@@ -115,37 +135,11 @@ def learn(learner: Learner, turns: int) -> int:
     while done < turns and not learner.is_still:
         begin_turn(samples)
         rows = min(learner.batch if is_batched else turns - done, samples.order.size - samples.position)
-        _take_turns(learner, samples.position, samples.position + rows, is_batched)
+        if is_batched or learner.weights.size > 2 * strip_width(learner.weights):
+            _take_turns(learner, samples.position, samples.position + rows, is_batched)
+        else:
+            _take_short_turns(learner, samples.position, samples.position + rows)
         done += rows
         if end_turn(samples, rows):
             _close_epoch(learner)
     return done
-
-
-@kernel
-def weigh_rows(weights: np.ndarray, X: np.ndarray, out: np.ndarray, room: np.ndarray) -> bool:
-    """The weighted sums, rounded just as in learning. Return whether they are finite.
-
-    `room` has the size of ROWS_AT_ONCE + 1 rows of weights. Many units read long rows more quickly from aligned copies.
-    """
-    stride, units, features, width, faults = weights.shape[1], out.shape[1], X.shape[1], strip_width(weights), 0
-    given, sums, aligned = span(X), span(out), first_aligned(room)
-    copies, share = units > 2 and features > PANEL * width, (ROWS_AT_ONCE * features // units + width) // width * width
-    for first in range(0, len(X), ROWS_AT_ONCE):
-        count = min(ROWS_AT_ONCE, len(X) - first)
-        for row in range(count if copies else 0):
-            for k in range(0, features, width):
-                store(room, aligned + row * stride + k, load_part(given, (first + row) * features + k, features - k))
-        values, at, step = (span(room), aligned, stride) if copies else (given, first * features, features)
-        coming, end = (first + count) * features, (first + count + ROWS_AT_ONCE * copies) * features
-        for unit in range(units):
-            bias, stop = weights[unit, stride - width], min(coming + share, end)
-            while coming < stop:  # a few lines for each unit, so that memory works meanwhile
-                prefetch(address_of(given, coming))
-                coming += width
-            for row in range(count):
-                total = dot(weights, unit * stride, values, at + row * step, features) + bias
-                sums[(first + row) * units + unit] = total
-    for k in range(sums.size):  # on its own, this vectorises
-        faults |= sums[k] - sums[k] != 0
-    return faults == 0
