@@ -32,7 +32,7 @@ def delta(X, y, epochs):
 
 def perceptron_predict(X, y):
     model = fnn.Perceptron(max_iter=20, tol=None, random_state=0).fit(X[:500], y[:500])
-    return lambda: model.predict(X), lambda labels: (labels == y).mean() > 0.6
+    return lambda: model.predict(X), lambda labels: (labels[:500] == y[:500]).mean() > 0.6
 
 
 def rbf(X, centres, coef, width):
@@ -123,6 +123,15 @@ def plane(rows, features, has_classes=False):
     return {"X": X, "y": X[:, 0] > X[:, 1] if has_classes else X[:, 0] - X[:, 1]}
 
 
+def largest(rows, features, classes, real):
+    X = normal(rows, features).astype(real)
+    return {"X": X, "y": X[:, :classes].argmax(axis=1)}
+
+
+def binary(rows, features):
+    return {"X": 1 * (normal(rows, features) > 0)}
+
+
 def by_columns(rows, features):
     """As a frame stores them."""
     return {name: np.asfortranarray(array) for name, array in plane(rows, features, has_classes=True).items()}
@@ -162,7 +171,7 @@ SMALL = {  # the job, its arrays, and its options
     "perceptron, iris, 1,000 epochs": (perceptron, iris, {"epochs": 1000}),
     "delta rule, 200x5": (delta, lambda: plane(200, 5), {"epochs": 20}),
     "perceptron predict, iris": (perceptron_predict, iris, {}),
-    "TLU parity, 256x8": (parity, lambda: {"X": 1 * (normal(256, 8) > 0)}, {}),
+    "TLU parity, 256x8": (parity, lambda: binary(256, 8), {}),
     "RBF predict, 100x2 on 30": (rbf, lambda: gaussians(100, 2, 30), {"width": 1}),
     "Sanger, iris": (hebbian, lambda: rows_of(iris()), {"units": 2, "epochs": 10, "rule": "sanger"}),
     "own Hebbian rule, iris": (hebbian, lambda: rows_of(iris()), {"units": 2, "epochs": 10, "rule": "own"}),
@@ -174,15 +183,20 @@ SMALL = {  # the job, its arrays, and its options
     "RBM, digits": (rbm, lambda: rows_of(digits()), {"hidden": 64, "batch": 10, "epochs": 5}),
     "RBM transform, 100 digits": (rbm_transform, lambda: rows_of(digits(), 100), {"hidden": 64}),
     "perturbation, 4-16-1": (perturbation, lambda: plane(50, 4), {"hidden": 16, "trials": 32, "iterations": 50}),
+    "perturbation, 7-9-1": (perturbation, lambda: plane(300, 7), {"hidden": 9, "trials": 10, "iterations": 20}),
     "policy, 4-16-1, 1,000 calls": (policy, lambda: {"X": normal(1000, 4)}, {"hidden": 16}),
 }
 LARGE = {
     "perceptron, Fashion-MNIST": (perceptron, images, {"epochs": 2}),
     "perceptron, 500,000x20": (perceptron, lambda: plane(500_000, 20, has_classes=True), {"epochs": 5}),
     "delta rule, 100,000x200": (delta, lambda: plane(100_000, 200), {"epochs": 5}),
+    "delta rule, 20,000x3": (delta, lambda: plane(20_000, 3), {"epochs": 20}),
+    "perceptron predict, 100,000x20": (perceptron_predict, lambda: plane(100_000, 20, has_classes=True), {}),
+    "perceptron predict, 20,000x100, 40 classes": (perceptron_predict, lambda: largest(20_000, 100, 40, "f4"), {}),
     "perceptron predict, Fashion-MNIST": (perceptron_predict, images, {}),
     "perceptron predict, 20,000x37 by columns": (perceptron_predict, lambda: by_columns(20_000, 37), {}),
-    "TLU parity, 500,000x20": (parity, lambda: {"X": 1 * (normal(500_000, 20) > 0)}, {}),
+    "TLU parity, 500,000x20": (parity, lambda: binary(500_000, 20), {}),
+    "TLU parity, 2,000x100": (parity, lambda: binary(2000, 100), {}),
     "RBF predict, 100,000x16 on 500": (rbf, lambda: gaussians(100_000, 16, 500), {"width": 4}),
     "RBF predict, 10,000x784 on 500": (rbf, lambda: gaussians(10_000, 784, 500), {"width": 30}),
     "Sanger, 20,000 images": (hebbian, lambda: rows_of(images(), 20_000), {"units": 16, "epochs": 1, "rule": "sanger"}),

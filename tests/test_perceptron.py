@@ -46,6 +46,23 @@ def test_layers_of_units_match_numpy(rows, many_cores):
     assert np.array_equal(fnn.TLUNetwork(layers).predict(np.asfortranarray(X, np.float32)), expected)
 
 
+@pytest.mark.parametrize(
+    ("weights", "threshold", "last_row"),
+    [
+        ([2, -3, 1], 0.5, [1, 1, -1]),
+        ([2, -3, 1], -1 + 1e-9, [1, 1, -1]),
+        ([2, -3, 1], 1, [0, 0, 1 - 1e-12]),
+        ([1, -1, 0], 1, [2**24 + 1, 2**24, 0]),
+        ([2**24 + 1, -(2**24), 0], 1, [1, 1, 0]),
+        ([1 - 1e-12, 0, 0], 1, [1, 0, 0]),
+    ],
+)
+def test_whole_numbers_are_no_less_exact(weights, threshold, last_row):
+    X = np.r_[np.random.default_rng(0).integers(-1, 2, (1000, 3)), [last_row]]
+    for table in (X, X > 0):
+        assert np.array_equal(fnn.TLU(weights, threshold)(table), table @ weights >= threshold)
+
+
 def test_changed_units_never_answer_with_their_old_weights():
     unit = fnn.TLU([1, 1], 2)
     assert unit([0, 1]) == 0
@@ -80,6 +97,31 @@ def test_each_rule_is_the_textbooks(rule, features, batch, real, monkeypatch):
     assert np.c_[model.coef_, model.intercept_] == pytest.approx(expected, abs=1e-6 if real == "f4" else 1e-13)
     assert model.decision_function(X) == pytest.approx(X @ model.coef_.T + model.intercept_, abs=1e-5)
     assert model.n_iter_ == len(model.loss_curve_) == 5
+
+
+@pytest.mark.parametrize("real", ["f4", "f8"])
+@pytest.mark.parametrize("features", [1, 4, 5, 8, 9, 16, 17, 100])
+def test_a_unit_learns_alone_what_it_learns_in_a_layer(features, real):
+    random = np.random.default_rng(3)
+    X, y = random.normal(size=(50, features)).astype(real), random.integers(0, 2, (50, 2))
+    for rule in RULES:
+        model = fnn.Perceptron(rule, learning_rate="constant", whiten=False, max_iter=3, tol=None, random_state=0)
+        alone, layer = clone(model).fit(X, y[:, 0]), model.fit(X, y)
+        assert np.array_equal(np.c_[alone.coef_, alone.intercept_], np.c_[layer.coef_, layer.intercept_][:1])
+
+
+@pytest.mark.parametrize("real", ["f4", "f8"])
+@pytest.mark.parametrize("features", [3, 37, 150])
+def test_prediction_rounds_as_learning_does(features, real):
+    """With this bias the sum is exactly 0, and with the next below it is negative."""
+    random = np.random.default_rng(4)
+    x, coef = random.normal(size=(2, 1, features)).astype(real)
+    model = fnn.Perceptron().partial_fit(x, [1], classes=[0, 1])
+    model.coef_, model.intercept_ = coef, np.zeros(1, real)
+    tie = -model.decision_function(x)
+    for label, model.intercept_ in enumerate([np.nextafter(tie, -np.inf), tie]):
+        assert model.predict(x) == label
+        assert model.partial_fit(x, [label]).loss_curve_[-1] == 0
 
 
 def test_error_correction_learns_every_separable_function_and_says_that_xor_is_not():
@@ -202,13 +244,17 @@ def test_sums_do_not_depend_on_how_the_table_is_stored(features, real):
     sums = model.decision_function(X)
     np.testing.assert_allclose(sums, X @ model.coef_.T + model.intercept_, atol=0.01)
     np.testing.assert_array_equal(model.predict(X), sums.argmax(axis=1))
+    for rows in range(1, 7):
+        np.testing.assert_array_equal(model.decision_function(X[:rows]), sums[:rows])
+        np.testing.assert_array_equal(model.predict(X[:rows]), sums[:rows].argmax(axis=1))
     machine = fnn.RBM(5, max_iter=1).fit(X)
     for table in (np.asfortranarray(X), pd.DataFrame(X), X.repeat(2, axis=1)[:, ::2]):
         np.testing.assert_array_equal(model.decision_function(table), sums)
         np.testing.assert_allclose(machine.transform(table), machine.transform(X), atol=1e-6)
     X[-1, 2] = np.nan
-    with pytest.raises(ValueError, match="NaN"):
-        model.predict(np.asfortranarray(X))
+    for table in (X, np.asfortranarray(X)):
+        with pytest.raises(ValueError, match="NaN"):
+            model.predict(table)
 
 
 def test_a_frame_must_have_the_fitted_columns():

@@ -10,7 +10,7 @@ import numpy as np
 from fastnn_kernels.classical.networks import STEP, run_panels, run_rows
 
 from ... import team
-from ..backprop.job import ACTIVATIONS, DOUBLE
+from ..backprop.job import ACTIVATIONS, DOUBLE, SINGLE
 from .estimator import BRIEF_SECONDS, REAL
 from .layout import PRODUCT_SECONDS, round_up, strip_width, workspace
 
@@ -19,7 +19,9 @@ _WHOLE = np.dtype(np.int64)
 _FEW_ROWS = 8
 _FEW_PRODUCTS = 1000
 """Up to so many rows or products for each member, rows are taken one at a time."""
-_VALUE_SECONDS = 5e-10
+_VALUE_SECONDS = 6e-11
+"""For each byte of a unit's value."""
+_MOST_EXACT = 2**24
 
 
 def weight_count(sizes: Sequence[int]) -> int:
@@ -40,6 +42,13 @@ def layers_of(weights: np.ndarray, sizes: Sequence[int]) -> tuple[list[np.ndarra
     return [layer[..., :-1, :] for layer in layers], [layer[..., -1, :] for layer in layers]
 
 
+def _in_single(weights: np.ndarray, sizes: Sequence[int]) -> np.ndarray | None:
+    """Threshold units with small whole weights fire alike in float32, and twice as fast, on inputs of -1, 0 and 1."""
+    whole = np.floor(weights)  # a whole sum reaches a threshold just when it reaches the next whole number
+    are_whole = all(map(np.array_equal, layers_of(weights, sizes)[0], layers_of(whole, sizes)[0]))
+    return whole.astype(SINGLE)[None] if are_whole and abs(whole).max() < _MOST_EXACT / (max(sizes) + 1) else None
+
+
 class Network:
     """Call it on one input, or on rows of inputs, for the outputs."""
 
@@ -50,15 +59,18 @@ class Network:
         self._given, self._weights = weights, weights.reshape(-1, weights.shape[-1])
         self._layout = np.array([*(_CODES[each] for each in activations), *sizes])
         self._output_type = _WHOLE if activations[-1] == "step" else DOUBLE
-        self._widest = round_up(max(sizes), strip_width(DOUBLE))
+        self._single = _in_single(weights, sizes) if activations == ("step", "step") else None
+        self._widest = round_up(max(sizes), strip_width(SINGLE))
         self._few_outputs = max(_FEW_ROWS, _FEW_PRODUCTS // weights.shape[-1]) * sizes[-1]
-        self._row_seconds = weights.shape[-1] * PRODUCT_SECONDS * DOUBLE.itemsize + sum(sizes) * _VALUE_SECONDS
+        real = DOUBLE if self._single is None else SINGLE
+        self._row_seconds = (weights.shape[-1] * PRODUCT_SECONDS + sum(sizes) * _VALUE_SECONDS) * real.itemsize
         self._brief_values = int(BRIEF_SECONDS / self._row_seconds) * sizes[0]
 
     def with_weights(self, weights: np.ndarray) -> Self:
         """Another of the same shape, with flat weights for one network or a row of them for each member."""
         other = object.__new__(type(self))
-        other.__dict__ = self.__dict__ | {"_given": weights, "_weights": weights.reshape(-1, weights.shape[-1])}
+        rows = weights.reshape(-1, weights.shape[-1])
+        other.__dict__ = self.__dict__ | {"_given": weights, "_weights": rows, "_single": None}
         return other
 
     @property
@@ -103,12 +115,14 @@ class Network:
 
     def _run(self, weights: np.ndarray, X: np.ndarray, out: np.ndarray) -> bool:
         """Return whether X is finite."""
-        flat = (X if X.dtype is DOUBLE or X.dtype is _WHOLE else X.astype(DOUBLE)).ravel()
-        if out.size > self._few_outputs * len(weights):
-            return run_panels(
-                workspace(DOUBLE, 3 * self._widest), self._layout, weights, flat, out.ravel(), self._widest
-            )
-        return run_rows(self._layout, weights, flat, out.ravel(), np.empty(2 * self._widest))
+        flat = (X if X.dtype is DOUBLE or X.dtype is _WHOLE or X.dtype == bool else X.astype(DOUBLE)).ravel()
+        layout, widest, out = self._layout, self._widest, out.ravel()
+        if out.size <= self._few_outputs * len(weights):
+            return run_rows(layout, weights, flat, out, np.empty(2 * widest))
+        single = self._single if flat.item(0) in (-1, 0, 1) else None  # other data should not wait for it to compile
+        if single is not None and run_panels(workspace(SINGLE, 3 * widest), layout, single, flat, out, widest):
+            return True
+        return run_panels(workspace(DOUBLE, 3 * widest), layout, weights, flat, out, widest)
 
     def _run_in_pieces(self, X: np.ndarray, out: np.ndarray) -> bool:
         inputs, outputs = X.reshape(-1, X.shape[-1]), out.reshape(-1, out.shape[-1])

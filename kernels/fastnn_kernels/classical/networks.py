@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ..bundle import Reals
+from ..bundle import CACHE_LINE, Reals
 from ..intrinsics import span
 from ..jit import inner, kernel
 from ..lanes import fma, joined, select, splat, store
-from ..layers.strips import load_panel, load_part, load_strip, strip_width
+from ..layers.strips import load_panel, load_part, load_strip, strip_width, transpose
 from ..layers.units import response
 from ..philox import philox
 from .panels import Workspace, by_columns, panel, panel_width, strips_for, table, turn, weigh, weigh_lines
@@ -92,24 +92,33 @@ def _run_panel(space: Workspace, layout: np.ndarray, weights: Reals, at: int, st
 def run_panels(
     space: Workspace, layout: np.ndarray, weights: np.ndarray, X: np.ndarray, out: np.ndarray, widest: int
 ) -> bool:
-    """The same with rows in the lanes, for when there are many. The workspace needs three layers' lines."""
-    features, outputs, lines, faults = layout[FIRST_SIZE], layout[layout.size - 1], space.lines, 0
+    """The same with rows in the lanes, for when there are many. The workspace needs three layers' lines.
+
+    With weights in float32 it gives up, and returns False, at an input that is not -1, 0 or 1.
+    """
+    features, outputs, lines, faults = layout[FIRST_SIZE], layout[layout.size - 1], space.lines, False
     rows, staged = out.size // outputs // len(weights), 2 * widest * panel_width(lines)
+    width, is_single = strip_width(lines), strip_width(lines) > CACHE_LINE // 8
     for member in range(len(weights)):
         for first in range(0, rows, panel_width(lines)):
             count, row = min(panel_width(lines), rows - first), member * rows + first
             at = (row if row * features < X.size else first) * features
             for k in range(count * features):
-                lines[staged + k] = value = X[np.uint64(at + k)]
-                faults |= value * 0 != 0
-            turn(table(lines, staged, features), panel(lines, 0), count, features)
+                lines[staged + k] = value = np.float64(X[np.uint64(at + k)])
+                faults |= (value != 0) & (abs(value) != 1) if is_single else value * 0 != 0
+            if faults and is_single:
+                return False
+            for down in range(0, count, width):  # in whole squares, since what lies past the edges does no harm
+                for k in range(0, features, width):
+                    square = table(lines, staged + down * features + k, features)
+                    transpose(square, table(lines, k * panel_width(lines) + down, panel_width(lines)))
             last = _run_panel(space, layout, span(weights), member * weights.shape[1], strips_for(lines, count), widest)
             if outputs > 1:  # a single line is a table already
                 turn(panel(lines, last), table(lines, staged, outputs), outputs, count)
             at = staged if outputs > 1 else last * panel_width(lines)
             for k in range(count * outputs):
                 out[np.uint64(row * outputs + k)] = lines[at + k]
-    return faults == 0
+    return not faults
 
 
 @kernel
