@@ -47,8 +47,10 @@ def number(value: Any, what: str, domain: Domain = FINITE) -> float:
             value = value[()]
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
             raise TypeError(f"{what}={reprlib.repr(value)} must be a single number.")
-        # A float32 0.3 means 0.3, not 0.30000001192.
-        value = float(str(value) if isinstance(value, np.float32) else value)
+        try:  # a float32 0.3 means 0.3, not 0.30000001192
+            value = float(str(value) if isinstance(value, np.float32) else value)
+        except OverflowError:
+            raise ValueError(f"{what} is too large for a float; it must be {domain.words}.") from None
     domain.check(value, what)
     return value
 

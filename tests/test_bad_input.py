@@ -11,6 +11,8 @@ DESCRIBING = {
     "fnn.LIF(c_m=[1, 2, 0])": r"c_m\[2\]=0",
     "fnn.LIF(v_rest=nan)": "v_rest=nan",
     "fnn.LIF(i_bias=1e300)": "i_bias=1e.300",
+    "fnn.Uniform(0, 10**400)": "high is too large",
+    "fnn.generate.poisson(10**400, 1)": "rate is too large",
     "fnn.LIF(v_rest='-65')": "must be a number, an array or a distribution",
     "fnn.LIF(tau_m=fnn.Normal(10, 10))": "give it bounds",
     "fnn.LIF(v_reset=-40)": "v_reset=-40 must lie below v_threshold=-50",
