@@ -121,6 +121,7 @@ def test_prediction_rounds_as_learning_does(features, real):
     tie = -model.decision_function(x)
     for label, model.intercept_ in enumerate([np.nextafter(tie, -np.inf), tie]):
         assert model.predict(x) == label
+        assert (model.predict(np.asfortranarray(x.repeat(100, axis=0))) == label).all()
         assert model.partial_fit(x, [label]).loss_curve_[-1] == 0
 
 
@@ -250,6 +251,7 @@ def test_sums_do_not_depend_on_how_the_table_is_stored(features, real):
     machine = fnn.RBM(5, max_iter=1).fit(X)
     for table in (np.asfortranarray(X), pd.DataFrame(X), X.repeat(2, axis=1)[:, ::2]):
         np.testing.assert_array_equal(model.decision_function(table), sums)
+        np.testing.assert_array_equal(model.predict(table), sums.argmax(axis=1))
         np.testing.assert_allclose(machine.transform(table), machine.transform(X), atol=1e-6)
     X[-1, 2] = np.nan
     for table in (X, np.asfortranarray(X)):

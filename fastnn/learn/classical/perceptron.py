@@ -238,12 +238,10 @@ class Perceptron(ClassifierMixin, Supervised):
     def _row_seconds(self) -> float:
         return len(self.coef_) * (_UNIT_SECONDS + self.n_features_in_ * _WEIGHT_SECONDS)
 
-    def _sums(self, X: np.ndarray, classifies: bool = False) -> np.ndarray:
-        """Each unit's weighted sum or, if it `classifies`, what they stand for."""
+    def _sums(self, X: np.ndarray, picks: bool = False) -> np.ndarray:
+        """Each unit's weighted sum or, if it `picks`, only the number of each row's class."""
         weights, threads, seconds = self._weights(), self._threads(), len(X) * self._row_seconds()
         real, lanes = weights.dtype, panel_width(weights.dtype)
-        by_columns = len(X) >= lanes and X.flags.fnc and X.dtype == real and X.shape[1] <= _FEW_COLUMNS
-        picks = classifies and not (by_columns or self._has_columns)  # then no sum needs to be kept
         sums, winners = np.empty((len(X) * (not picks), len(weights)), real), np.empty(len(X) * picks, np.int64)
 
         def weigh(rows: np.ndarray, part: slice) -> bool:
@@ -255,15 +253,15 @@ class Perceptron(ClassifierMixin, Supervised):
                 len(X) if stop == len(X) // lanes else stop * lanes,
                 np.empty((strip_width(real) + 1) * lanes, real),
             )
-            return weigh_columns(weights, X.T, sums, start * lanes, end, room)
+            return weigh_columns(weights, X.T, sums, winners, start * lanes, end, room)
 
-        if by_columns:
+        if len(X) >= lanes and X.flags.fnc and X.dtype == real and X.shape[1] <= _FEW_COLUMNS:
             are_finite = all(team.in_pieces(weigh_panels, len(X) // lanes, seconds / 2, threads))
         else:
             are_finite = all(by_blocks(weigh, X, real, seconds, threads))
         if not are_finite:
             REAL.check(X, "Perceptron: X")
-        return self.classes_.take(winners) if picks else self._classify(sums) if classifies else sums
+        return winners if picks else sums
 
     @available_if(_has_classes)
     def decision_function(self, X: Any) -> np.ndarray:
@@ -281,9 +279,10 @@ class Perceptron(ClassifierMixin, Supervised):
 
     def predict(self, X: Any) -> np.ndarray:
         """The class whose unit has the largest sum, a table of 0 and 1, or values: whichever y was."""
+        X = self._table(X)
         if _has_classes(self):
-            return self._sums(self._table(X), classifies=True)
-        sums = self._sums(self._table(X))
+            return self._classify(self._sums(X)) if self._has_columns else self.classes_.take(self._sums(X, picks=True))
+        sums = self._sums(X)
         return self._as_given(sums if self.rule == "delta" else expit(sums))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -3,6 +3,7 @@
 They are added in the order of `rows.dot`, so that a sample's class does not depend on how its table is stored.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..jit import inner, kernel
 from ..lanes import bits, fma, splat, store
 from ..layers.strips import first_aligned, load_panel, strip_width
 from .panels import panel_width
+from .sums import class_of, lead
 
 
 @inner
@@ -37,13 +39,20 @@ def _lane_of_dot(weights: Reals, values: Reals, row: int, rows: int, features: i
 
 @kernel
 def weigh_columns(
-    weights: np.ndarray, columns: np.ndarray, out: np.ndarray, start: int, stop: int, room: np.ndarray
+    weights: np.ndarray,,
+    columns: np.ndarray,
+    out: np.ndarray,
+    winners: np.ndarray,
+    start: int,
+    stop: int,
+    room: np.ndarray,
 ) -> bool:
     """As `weigh_rows`, for at least a panel of rows. `room` has a line for each lane of a strip, and one more."""
     (features, rows), width, lanes, values = columns.shape, strip_width(weights), panel_width(weights), span(columns)
     lines, units, faults = span(room[first_aligned(room) :]), len(weights), 0
     for first in range(start, stop, lanes):
         row, ahead = min(first, stop - lanes), 0
+        best, largest = splat(load_panel(lines, 0), 0), splat(load_panel(lines, 0), -math.inf)
         for unit in range(units):
             own = span(weights[unit])
             for lane in range(width):
@@ -59,7 +68,10 @@ def weigh_columns(
                 half //= 2
             sums = load_panel(lines, 0) + own[own.size - width]
             faults |= bits(sums * 0 == 0) != bits(splat(sums, 0) == 0)
+            best, largest = lead(best, largest, unit, sums)
             store(lines, 0, sums)
-            for lane in range(lanes):
+            for lane in range(lanes if out.size else 0):
                 out[np.uint64(row + lane), np.uint64(unit)] = lines[lane]
+        if winners.size:
+            store(winners, row, class_of(winners, best, largest, units))
     return faults == 0

@@ -61,6 +61,18 @@ def _dots(zeros: Any, weights: Reals, values: Reals, rows: Starts, features: int
     return _totals(sums) + weights[weights.size - width]
 
 
+@inner
+def lead(best: Any, largest: Any, unit: int, sums: Any) -> tuple[Any, Any]:
+    """The first unit with the largest sum so far, and that sum."""
+    return select(sums > largest, unit, best), select(sums > largest, sums, largest)
+
+
+@inner
+def class_of(winners: np.ndarray, best: Any, largest: Any, units: int) -> Any:
+    """A single unit stands for two classes."""
+    return convert(winners, select(largest >= 0, 1, best) if units == 1 else best)
+
+
 @kernel
 def weigh_rows(weights: np.ndarray, X: np.ndarray, out: np.ndarray, winners: np.ndarray, room: np.ndarray) -> bool:
     """Fill `out` with the sums, or else `winners` with the classes. Return whether the sums are finite.
@@ -89,12 +101,11 @@ def weigh_rows(weights: np.ndarray, X: np.ndarray, out: np.ndarray, winners: np.
                 coming += width
             sums = _dots(zeros, span(weights[unit]), values, rows, features)
             poison = fma(sums, 0, poison)
-            best, largest = select(sums > largest, unit, best), select(sums > largest, sums, largest)
+            best, largest = lead(best, largest, unit, sums)
             if out.size:
                 store(spare, room.size - ROWS_AT_ONCE, sums)
                 for row in range(last + 1):
                     span(out)[(first + row) * units + unit] = spare[room.size - ROWS_AT_ONCE + row]
         if winners.size:
-            best = select(largest >= 0, 1, best) if units == 1 else best
-            store_first(span(winners), first, convert(winners, best), last + 1)
+            store_first(span(winners), first, class_of(winners, best, largest, units), last + 1)
     return is_finite(poison)
