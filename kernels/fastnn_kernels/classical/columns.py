@@ -39,7 +39,7 @@ def _lane_of_dot(weights: Reals, values: Reals, row: int, rows: int, features: i
 
 @kernel
 def weigh_columns(
-    weights: np.ndarray,,
+    weights: np.ndarray,
     columns: np.ndarray,
     out: np.ndarray,
     winners: np.ndarray,
