@@ -23,7 +23,7 @@ from fastnn.store.views import Trace
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    "checks clock devices interrupts machine progress team version",
+    "checks clock devices interrupts machine pool progress team version",
     "analysis convert generate model readers spikes store zoo",
     "engine job learn loading measure protocols sweeps",
     "__init__ __main__ cli contents plot show summary",
