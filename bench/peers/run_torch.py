@@ -65,4 +65,5 @@ def on_threads(count):
 
 
 name = f"snnTorch {snntorch.__version__}" if task["kind"] == "spiking" else f"PyTorch {torch.__version__.split('+')[0]}"
-learning.take_turns({f"{name} x{count}": functools.partial(on_threads, count) for count in {1, torch.get_num_threads()}})
+counts = {1, torch.get_num_threads()}
+learning.take_turns({f"{name} x{count}": functools.partial(on_threads, count) for count in counts})
