@@ -119,9 +119,9 @@ def ask(server, line):
 
 @pytest.fixture
 def peer_timers(server_for, request, tmp_path):
-    """Gives the peers' timers for the job of a fitted model: an epoch if it has a numeric batch, or else prediction."""
+    """Gives the peers' timers for the job of a fitted model: an epoch in such batches, or for 0 prediction."""
 
-    def start(X, y, model, kind, only_jax=False):
+    def start(X, y, model, kind, batch, only_jax=False):
         if not server_for:
             return {}
         np.savez(path := tmp_path / "data.npz", X=X, y=y)
@@ -130,7 +130,7 @@ def peer_timers(server_for, request, tmp_path):
             "sizes": [model.n_features_in_, *(bias.size for bias in model.intercepts_)],
             "activation": getattr(model, "activation", "relu"),
             "recurrent": bool(getattr(model, "recurrent_coefs_", False)),
-            "batch": 0 if model.batch_size == "auto" else model.batch_size,
+            "batch": batch,
         }
         timers = {}
         for script in list(PEER_IMPORTS)[: 1 if only_jax else 2 + (kind == "dense")]:
@@ -162,7 +162,8 @@ def test_an_epoch(name, full, peer_timers, report):
     first = epoch_seconds(model, X, y, 2)
     ours = functools.partial(epoch_seconds, model, X, y, math.ceil(learning.TURN_SECONDS / first) if full else 2)
     products = count_products(model, X, learns=True) if kind == "dense" and batch >= 32 else None
-    compare(report, name, ours, peer_timers(X, y, model, kind, only_jax=name in VARIANTS), target, full, products)
+    theirs = peer_timers(X, y, model, kind, batch, only_jax=name in VARIANTS)
+    compare(report, name, ours, theirs, target, full, products)
 
 
 PREDICTION = {"mlp-32": (1, 100, 60_000), "mlp-default": (20_000,), "snn": (1, 2048), "elman-small": (1, 2048)}
@@ -175,7 +176,8 @@ def test_prediction(name, rows, full, peer_timers, report):
     model, X, y = MODELS[kind](hidden, max_iter=1, random_state=0).fit(X, y), X[:rows], y[:rows]
     np.testing.assert_array_equal(model.predict(X[-1:])[0], model.predict(X)[-1])
     products = count_products(model, X, learns=False) if kind == "dense" and rows > 1 else None
-    compare(report, name, timer_of(lambda: model.predict(X), full), peer_timers(X, y, model, kind), 2, full, products)
+    theirs = peer_timers(X, y, model, kind, batch=0)
+    compare(report, name, timer_of(lambda: model.predict(X), full), theirs, 2, full, products)
 
 
 def fitting(X, y, name="MLPClassifier", **options):
